@@ -1,7 +1,7 @@
 //! The pattern in `Bash(…)`, matched against one simple command.
 
 use super::pattern::wildcard;
-use super::shell::{Command, Word, program_name};
+use super::shell::{Command, Scraps, Word, program_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct CommandPattern {
@@ -60,6 +60,12 @@ impl CommandPattern {
     /// Whether the pattern could mean this whole line, as `curl * | sh` does.
     pub fn resembles_line(&self, line: &str) -> bool {
         self.is_line(line) || self.wild.is_some() && self.matches_text(line.trim())
+    }
+
+    /// Whether all of the pattern's words stand somewhere in a line.
+    pub fn is_among(&self, line: &Scraps) -> bool {
+        let arguments = self.words[1..].iter().map(String::as_str);
+        Scraps::of(arguments.chain([program_name(&self.words[0])])).are_among(line)
     }
 
     /// Whether the pattern names the command, either by its own words or by spelling out its

@@ -11,7 +11,7 @@ use super::command::{CommandPattern, Likeness};
 use super::judge::Site;
 use super::paths::{PathPattern, PathSet};
 use super::pattern::{DomainPattern, Pattern, RuleError, Scope, ToolPattern, wildcard};
-use super::shell::{Command, Word, program_name};
+use super::shell::{Command, Scraps, Word, program_name};
 use crate::options::{self, Action};
 
 /// One thing to be judged, and the tool that does it.
@@ -253,6 +253,19 @@ impl RuleSet {
     /// Whether any rule singles out some commands or files.
     pub fn has_scopes(&self) -> bool {
         self.rules.iter().any(|rule| !rule.is_bare())
+    }
+
+    /// The first rule for a command whose words are all among `scraps`.
+    pub fn spelled_by(&self, scraps: &Scraps) -> Option<Hit<'_>> {
+        self.rules.iter().find_map(|rule| {
+            let spelled =
+                |scope: &&Scope| matches!(scope, Scope::Command(it) if it.is_among(scraps));
+            Some(Hit {
+                rule,
+                scope: Some(rule.scopes.iter().find(spelled)?),
+                sure: false,
+            })
+        })
     }
 
     /// Every rule that matches, those with a scope first.

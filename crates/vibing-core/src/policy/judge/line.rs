@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Need, Policy, SECRET, Verdict};
+use super::{Need, Policy, SECRET, Verdict, cite};
+use crate::options::{Action, PermissionMode};
 use crate::policy::access::{Lookup, Place, Resolver};
 use crate::policy::rules::{Act, RuleSet, Subject};
-use crate::policy::shell::{Line, Role, Word};
+use crate::policy::shell::{Line, Role, Scraps, Word};
 use crate::policy::{builtin, paths, suggest};
 
 /// How many folders a line may be in before we stop following its `cd`s.
@@ -73,10 +74,12 @@ impl Policy {
             .any(|c| c.role == Role::Runs || c.role == Role::Moves && !stays_inside);
         let itself = (!needs_rule).then(|| self.settle(whole, "The command", Need::Rule, exact));
         let doubt = line.doubt.filter(|_| !spelled_out);
+        let is_unclear = doubt.is_some() || self.may_be_denied(tool, &line);
+        let suspicion = is_unclear.then(|| self.suspicion(text, &line)).flatten();
         let doubt = doubt
             .map(|why| Verdict::ask(format!("The command cannot be judged fully: {why}."), None));
-        let parts = [running, itself, restricted, doubt].into_iter().flatten();
-        let verdict = parts
+        let parts = [running, itself, restricted, doubt, suspicion];
+        let verdict = (parts.into_iter().flatten())
             .chain(walk.redirections(&line))
             .chain(walk.named(&line))
             .reduce(Verdict::and);
@@ -125,7 +128,29 @@ impl Policy {
         });
         commands
             .chain(walk.named(&line))
+            .chain(self.suspicion(code, &line))
             .fold(verdict, Verdict::and)
+    }
+
+    /// Whether a deny rule matches a command, or would for some value of its variables.
+    fn may_be_denied(&self, tool: &str, line: &Line) -> bool {
+        line.commands.iter().any(|command| {
+            let act = Act::Command(command);
+            !self.deny.hits(Subject { tool, act }, &self.site).is_empty()
+        })
+    }
+
+    /// A line that cannot be judged, and has the words of a denied command, must not run unseen.
+    fn suspicion(&self, text: &str, line: &Line) -> Option<Verdict> {
+        let rule = cite(self.deny.spelled_by(&Scraps::of_line(text, line))?);
+        let reason = format!("It may hide a command that is denied by {rule}");
+        Some(match self.mode {
+            PermissionMode::BypassPermissions => Verdict::new(
+                Action::Deny,
+                format!("{reason} If it does not, write it plainly, or as separate commands."),
+            ),
+            _ => Verdict::ask(reason, None),
+        })
     }
 }
 

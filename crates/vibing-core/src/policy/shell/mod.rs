@@ -3,6 +3,7 @@
 //! Whatever is not understood sets [`Line::doubt`], and is then searched roughly, so that a deny
 //! rule still finds what it can.
 
+mod scraps;
 mod syntax;
 mod word;
 mod wrappers;
@@ -10,6 +11,7 @@ mod wrappers;
 use std::collections::HashSet;
 use std::rc::Rc;
 
+pub(super) use scraps::Scraps;
 pub(super) use word::Word;
 
 /// Longer lines are not parsed.
@@ -115,8 +117,8 @@ impl Line {
         self.depth -= 1;
     }
 
-    /// Takes whatever stands between two marks of punctuation for a command, both with quotes as
-    /// such marks and without them.
+    /// Takes whatever stands between two marks of punctuation for a command, both with quotes and `=`
+    /// as such marks and without them, and whatever follows `>` for a file that is changed.
     fn add_guesses(&mut self, text: &str) {
         let first = self.commands.len();
         let joined = text.replace("\\\n", "").replace('\\', "");
@@ -126,7 +128,14 @@ impl Line {
             joined.replace('"', ""),
             joined,
         ] {
-            for piece in text.split(|c| ";&|(){},`\n!\"'=<>".contains(c)) {
+            let is_mark = |c| ";&|(){},`\n!\"'<>".contains(c);
+            for after in text.split('>').skip(1) {
+                let before_mark = after.split(is_mark).next().unwrap_or_default();
+                let target = before_mark.split_whitespace().next();
+                (self.changed).extend(target.map(|word| Word::guess(word, &self.home)));
+            }
+            let pieces = text.split(is_mark);
+            for piece in pieces.flat_map(|piece| piece.split('=').chain([piece])) {
                 if !seen.insert(piece.trim().to_owned()) {
                     continue;
                 }

@@ -257,3 +257,52 @@ fn a_huge_or_deep_line_asks() {
     let policy = compile(json!({ "allow": ["Bash"] }), &[]).unwrap();
     assert_eq!(lines.map(|line| judge(&policy, &line).action), [Ask; 5]);
 }
+
+#[test]
+fn a_line_that_may_hide_a_denied_command_never_runs_unseen() {
+    let deny = [
+        "Bash(rm:*)",
+        "Bash(git push:*)",
+        "Bash(tar -xf:*)",
+        "Edit(Cargo.lock)",
+    ];
+    let made_out = [
+        "A=1 rm x\necho '",
+        "git -c a=b push\necho '",
+        "echo a >Cargo.lock\necho '",
+        "Ex(!echo a > Cargo.lock)",
+    ];
+    let hidden = [
+        ">out rm x\necho '",
+        "echo rm x | sh",
+        "printf 'ls\\nrm x' | sh",
+        "$(which rm) x",
+        "${program:-rm} x",
+        "env env env env env env env env env rm x",
+        "x=push; git $x",
+        "echo push | xargs git",
+        "flags='-f -x'; tar $flags a",
+        "Lua(vim.system({ 'git', 'push' }))",
+    ];
+    let unrelated = [
+        "$program x",
+        "echo 'firm",
+        "git -C $folder status",
+        "tar $flags a",
+        "Lua(x())",
+    ];
+    let plain = ["echo rm", "git commit -m \"$push\""];
+    check(
+        json!({ "mode": "bypassPermissions", "deny": deny }),
+        &[
+            (Deny, &made_out),
+            (Deny, &hidden),
+            (Allow, &unrelated),
+            (Allow, &plain),
+        ],
+    );
+    check(
+        json!({ "allow": ["Bash", "Lua"], "deny": deny }),
+        &[(Deny, &made_out), (Ask, &hidden), (Allow, &plain)],
+    );
+}
