@@ -15,6 +15,8 @@ pub enum Error {
     Unclosed,
     #[error("the frontmatter is broken: {0}")]
     Yaml(String),
+    #[error("the file's lines end in CR alone; open it, and run `:%s/\\r/\\r/g`")]
+    LineEnds,
 }
 
 /// The keys that mean something to us. Others are kept in the file, and ignored.
@@ -72,6 +74,9 @@ pub fn split<T: DeserializeOwned + Default>(text: &[u8]) -> Result<(T, &[u8]), E
 
 /// The lines between the two `---`.
 pub fn rows(text: &[u8]) -> Result<Option<std::ops::Range<usize>>, Error> {
+    if super::ends_lines_with_cr(text) {
+        return Err(Error::LineEnds);
+    }
     let text = text.strip_prefix(BOM).unwrap_or(text);
     let mut lines = text.lines().map(<[u8]>::trim_ascii_end).enumerate();
     let Some((opening, b"---")) = lines.find(|(_, line)| !line.is_empty()) else {
@@ -135,9 +140,9 @@ pub fn set(chat: &[u8], key: &str, value: Value) -> Result<LineEdit, Error> {
         .clone()
         .find(|&row| names_key(&old[row]))
         .unwrap_or(rows.end);
-    // A value goes on through indented lines and list items, and comments between those.
+    // A value goes on through indented lines, list items and closing brackets, and comments between.
     let block = (first + 1..rows.end)
-        .take_while(|&row| old[row].is_empty() || old[row].starts_with([' ', '\t', '-', '#']));
+        .take_while(|&row| old[row].is_empty() || old[row].starts_with([' ', '\t', '-', '#', ']']));
     let last = block
         .filter(|&row| !split_comment(&old[row]).0.is_empty())
         .last();

@@ -93,6 +93,11 @@ pub fn offset_of_row(text: &[u8], row: usize) -> usize {
     newline.map_or(text.len(), |at| at + 1)
 }
 
+/// Whether lines end in CR alone, so that the whole of `text` would be taken for one.
+pub fn ends_lines_with_cr(text: &[u8]) -> bool {
+    (text.lines().next()).is_some_and(|first| first.trim_ascii().contains(&b'\r'))
+}
+
 /// A header and the text under it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Section<'a> {
@@ -125,7 +130,12 @@ impl Section<'_> {
     /// What was said, without tool calls and their results.
     pub fn prose(&self) -> String {
         let spoken = self.spoken();
-        let lines = spoken.lines().filter(|it| !tool_line::is_part_of_call(it));
+        let mut in_call = false;
+        let lines = spoken.lines().filter(|line| {
+            in_call =
+                ToolLine::parse(line).is_some() || in_call && tool_line::is_part_of_call(line);
+            !in_call
+        });
         lines.collect::<Vec<_>>().join("\n")
     }
 

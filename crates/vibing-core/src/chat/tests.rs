@@ -135,6 +135,12 @@ fn setting_a_key_keeps_comments_and_other_keys() {
         "mode: a\nmodel: \"b: c\"\n",
     );
     check_set("a: 1\n# next\nb: 2\n", "a", Value::Unset, "# next\nb: 2\n");
+    check_set(
+        "l: [\n  a,\n]\nz: 1\n",
+        "l",
+        Value::List(&[]),
+        "l: []\nz: 1\n",
+    );
     let list = ["Read", "*"].map(String::from);
     check_set(
         "l:\n- Read # safe\n- Old\nz: 1\n",
@@ -180,6 +186,20 @@ fn broken_frontmatter_names_its_line() {
 }
 
 #[test]
+fn lines_that_end_in_cr_alone_are_an_error_and_not_a_file_without_settings() {
+    let error = Frontmatter::parse(b"---\rmode: plan\r---\r\n").unwrap_err();
+    assert!(error.to_string().contains("end in CR"), "{error}");
+}
+
+#[test]
+fn prose_leaves_out_results_and_keeps_what_the_model_indented() {
+    let said = "- a\n   - b\n      - c";
+    let chat = format!("## Assistant\n⏺ Bash(ls)\n  ⎿  x\n     y\n\n{said}\n");
+    let prose = Document::parse(chat.as_bytes()).sections[0].prose();
+    assert_eq!(prose.trim(), said);
+}
+
+#[test]
 fn the_cost_is_read_back_from_a_usage_line() {
     let usage = |dollars| crate::usage::Usage {
         input: 10,
@@ -194,6 +214,16 @@ fn the_cost_is_read_back_from_a_usage_line() {
             chat: 1.5
         })
     );
+    let unpriced = crate::usage::Usage {
+        unpriced: true,
+        ..usage(0.0)
+    };
+    let read = |chat: &_| usage_line::last(&note(&usage_line::format(&unpriced, chat, None)));
+    assert_eq!(
+        read(&usage(1.5)).map(|it| (it.turn, it.chat)),
+        Some((0.0, 1.5))
+    );
+    assert_eq!(read(&unpriced), None);
 }
 
 const PIECES: &[&str] = &[

@@ -53,11 +53,17 @@ pub struct Spent {
 pub fn last(text: &str) -> Option<Spent> {
     let is_usage = |line: &&str| line.starts_with(NOTE) && line.contains("% cached) · ");
     let line = text.lines().rev().find(is_usage)?;
-    let mut amounts = line
-        .split('$')
-        .skip(1)
-        .map(|rest| rest.split([' ', ')']).next()?.parse().ok());
-    let turn = amounts.next()??;
-    let chat = amounts.next().flatten().unwrap_or(turn);
-    Some(Spent { turn, chat })
+    let amount = |text: &str| {
+        text.split_once('$')?
+            .1
+            .split([' ', ')'])
+            .next()?
+            .parse()
+            .ok()
+    };
+    let (turn, chat) = line.split_once("(chat ").unwrap_or((line, line));
+    Some(Spent {
+        turn: amount(turn).unwrap_or(0.0),
+        chat: amount(chat)?,
+    })
 }
