@@ -115,3 +115,11 @@ t.test("init adds and removes the hook, with a dry run and a backup, and doctor 
   t.has(run(world, "init").stderr, "settings.json: it is no JSON object")
   t.eq(world:read(path), "{ broken")
 end)
+
+t.test("doctor names the keys of config.yaml that are no options", function(world)
+  local yaml = "permissions: { denny: [Bash], ask: [Edit] }\nproviders: { mine: { base_url: 'http://127.0.0.1' } }"
+  world:write(world.home .. "/.config/vibing/config.yaml", yaml)
+  local said = run(world, "doctor").stdout
+  t.has(said, "config.yaml: permissions.denny is no option")
+  t.eq(t.count(said, "is no option"), 1)
+end)

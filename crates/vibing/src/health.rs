@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
-use vibing_agent::App;
 use vibing_agent::engine::{Choice, Settings, cli_account};
+use vibing_agent::{App, places};
 use vibing_tools::gate::Gate;
 use vibing_tools::mcp::State;
 use vibing_tools::user::Absent;
@@ -65,7 +65,11 @@ pub fn findings(app: &App) -> Vec<Finding> {
                 server.name
             )),
         });
-    [engine, rules, state].into_iter().chain(servers).collect()
+    let yaml = places::read_text(&app.places.config.join("config.yaml")).unwrap_or_default();
+    let unknown = (app.options.unknown_keys(&yaml).into_iter())
+        .map(|key| Finding::Info(format!("config.yaml: {key} is no option, and is ignored")));
+    let findings = [engine, rules, state].into_iter();
+    findings.chain(unknown).chain(servers).collect()
 }
 
 fn engine(app: &App, settings: &Settings) -> vibing_agent::Result<Finding> {

@@ -48,12 +48,35 @@ pub enum Error {
 impl Options {
     /// The defaults, under the text of `config.yaml`, under what `setup()` was given.
     pub fn layered(yaml: &str, setup: Value) -> Result<Self, Error> {
-        let file: Option<Value> = serde_saphyr::from_str(yaml)
-            .map_err(|error| Error::Yaml(error.without_snippet().to_string()))?;
-        let mut merged = file.unwrap_or_else(|| Value::Object(Default::default()));
+        let mut merged = parse(yaml)?;
         overlay(&mut merged, setup);
         Ok(serde_path_to_error::deserialize(merged)?)
     }
+
+    /// The keys in the text of `config.yaml` that these options, made from it, took no notice of.
+    pub fn unknown_keys(&self, yaml: &str) -> Vec<String> {
+        keys_beyond(&parse(yaml).unwrap_or_default(), &serde_json::json!(self))
+    }
+}
+
+fn parse(yaml: &str) -> Result<Value, Error> {
+    let file: Option<Value> = serde_saphyr::from_str(yaml)
+        .map_err(|error| Error::Yaml(error.without_snippet().to_string()))?;
+    Ok(file.unwrap_or_else(|| Value::Object(Default::default())))
+}
+
+fn keys_beyond(given: &Value, known: &Value) -> Vec<String> {
+    let (Value::Object(given), Value::Object(known)) = (given, known) else {
+        return Vec::new();
+    };
+    let beyond = given.iter().flat_map(|(key, value)| match known.get(key) {
+        Some(known) => {
+            let inner = keys_beyond(value, known).into_iter();
+            inner.map(|it| format!("{key}.{it}")).collect()
+        }
+        None => vec![key.clone()],
+    });
+    beyond.collect()
 }
 
 /// Tables merge key by key. Anything else, a list included, replaces what is beneath.
