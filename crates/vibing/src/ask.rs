@@ -88,11 +88,7 @@ struct Heard {
 impl Terminal {
     fn print(&self, text: &str) {
         if !self.json {
-            let mut stdout = io::stdout();
-            stdout
-                .write_all(text.as_bytes())
-                .and_then(|()| stdout.flush())
-                .ok();
+            crate::stream(text);
         }
     }
 }

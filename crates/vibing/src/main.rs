@@ -11,6 +11,7 @@ mod reports;
 mod schema;
 mod sessions;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -48,6 +49,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Shows part of a reply at once. The turn goes on even if nobody reads it any more.
+fn stream(text: &str) {
+    let mut stdout = io::stdout();
+    write!(stdout, "{text}").and_then(|()| stdout.flush()).ok();
 }
 
 fn run(command: Command) -> Result<(), Failure> {

@@ -9,7 +9,7 @@ use vibing_agent::places::Places;
 
 use super::peer::{self, Peer};
 use super::protocol::{LONGEST_LINE, Session};
-use crate::Failure;
+use crate::{Failure, stream};
 
 pub async fn list(as_json: bool) -> Result<(), Failure> {
     let places = Places::from_environment(None);
@@ -54,17 +54,10 @@ pub async fn send(name: &str, read_only: bool) -> Result<(), Failure> {
     read.map_err(|error| format!("cannot read the message: {error}"))?;
     // A pipe gets each step only once it is whole, since a retry cannot take text back.
     let live = io::stdout().is_terminal();
-    let print = |text: &str| {
-        let mut stdout = io::stdout();
-        stdout
-            .write_all(text.as_bytes())
-            .and_then(|()| stdout.flush())
-            .ok();
-    };
     let hear = |progress| match progress {
-        Progress::Text(text) if live => print(&text),
-        Progress::Step(text) if !text.is_empty() && live => print("\n"),
-        Progress::Step(text) if !text.is_empty() => print(&(text + "\n")),
+        Progress::Text(text) if live => stream(&text),
+        Progress::Step(text) if !text.is_empty() && live => stream("\n"),
+        Progress::Step(text) if !text.is_empty() => stream(&(text + "\n")),
         Progress::Note(note) => eprintln!("{note}"),
         _ => {}
     };
