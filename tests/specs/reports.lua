@@ -203,6 +203,48 @@ t.test("a report that comes while the user is typing takes no focus", function(w
   t.lacks(world:git("status", "--porcelain", "-uall"), "daily")
 end)
 
+t.test("a cancel stops a report, saves nothing, and leaves the next one alone", function(world)
+  world:write(".vibing/chat/a.vibing", WORK)
+  local prose = answer({ { section = "Notes", text = "Second try", cites = { "T1" } } })
+  world.server:add(vim.tbl_extend("force", prose, { fault = { kind = "stall", after = 1 } }), prose)
+  local ed = world:editor()
+  ed:cmd("VibingDailySummary 2026-03-09")
+  t.wait("the request", function()
+    return world.server.side_requests[1]
+  end)
+  ed:cmd("VibingCancel")
+  ed:wait_message("The report was cancelled")
+  t.eq({ ed:status().state, vim.fn.isdirectory(world:path(".vibing/daily")) }, { "idle", 0 })
+  ed:cmd("VibingDailySummary 2026-03-09")
+  ed:wait_text("- Second try [1]")
+end)
+
+t.test("at the day's budget the facts are the report, also when it is reached on the way", function(world)
+  local turns = {}
+  for n = 1, 120 do
+    turns[n] = { ("2026-03-09 %02d:%02d:00"):format(n / 60, n % 60), "Task " .. n, ("word "):rep(400) }
+  end
+  world:write(".vibing/chat/a.vibing", chats.text(turns))
+  world:write(world.home .. "/.config/vibing/config.yaml", "agent: { budget: { day: 0.000001 } }")
+  local part = answer({ { section = "Notes", text = "Part", cites = { "T1" } } })
+  world.server:add(part, part)
+  for _ = 1, 2 do
+    local result = run(world, "report daily --date 2026-03-09")
+    t.has(result.stdout, "- 02:00 Task 120 [120]")
+    t.has(result.stderr, "agent.budget.day")
+    t.eq(#requests(world), 2)
+  end
+end)
+
+t.test("a chat whose lines end in CR alone is reported and found like any other", function(world)
+  local function results(text)
+    world:write("old/chat.md", text)
+    local report = facts(world, "daily --date 2026-03-09 --dir old"):gsub("generated_at: [^\n]+", "")
+    return { report, run(world, "search backoff --dir old").stdout }
+  end
+  t.eq(results((WORK:gsub("\n", "\r"))), results(WORK))
+end)
+
 t.test("all projects are grouped, and gf opens the turn after it has moved", function(world)
   local chat = world.home .. "/work/shop/.vibing/chat/a b.vibing"
   world:write(chat, WORK)
@@ -277,6 +319,7 @@ t.test("a pull request comes from the branch's chats and diff, without what is d
   world:write("private.txt", "NOT FOR THE MODEL\n")
   world:git("add", "-A")
   world:git("commit", "-qm", "Retry uploads")
+  world:git("commit", "-q", "--allow-empty", "-m", "Drop API_TOKEN=abc123def456")
   world:write(".vibing/chat/a.vibing", WORK)
   world:write(".vibing/chat/b.vibing", chats.one("A retry elsewhere", "branch: main"))
   local plain = facts(world, "pr")
@@ -294,13 +337,14 @@ t.test("a pull request comes from the branch's chats and diff, without what is d
   t.has(sent, "+with backoff")
   t.lacks(sent, "NOT FOR THE MODEL")
   t.lacks(sent, "elsewhere")
+  t.lacks(sent, "abc123def456")
   ed:keys("/Uploads retry<CR>gf")
   ed:wait_text("with backoff")
 end)
 
 t.test("a document is about some words, and may have a diagram", function(world)
   world:write(".vibing/chat/a.vibing", WORK)
-  world:write(".vibing/chat/b.vibing", chats.one("Unrelated"))
+  world:write(".vibing/chat/b.vibing", chats.one("Unrelated", "working_dir: backoff"))
   local diagram = { language = "mermaid", text = "graph LR\n  client --> server" }
   for kind, section in pairs({ adr = "Decision", design = "Architecture", readme = "Usage", api = "Reference" }) do
     world.server:add(answer({ { section = section, text = "Back off.", cites = { "T1" }, code = diagram } }))
@@ -335,6 +379,7 @@ t.test("other agents get reports, searches, resources and prompts with no Neovim
   t.has(call("Report", { kind = "weekly", date = "2026-03-10" }), "Add a retry to the upload [1]")
   t.has(call("Report", { kind = "daily", date = "2026-02-30" }), "is no date")
   t.has(call("SearchChats", { words = "backoff" }), "a.vibing:11: ")
+  t.has(call("SearchChats", { words = "document" }), "API_TOKEN=[masked]")
   t.has(read(client:ask("listResources").resources[1].uri), "今日の work")
   t.eq(client:ask("listResourceTemplates").resourceTemplates[1].uriTemplate, "vibing://search{?words}")
   t.has(read("vibing://search?words=%E4%BB%8A%E6%97%A5%20work"), "b.vibing:")

@@ -115,9 +115,8 @@ pub fn gather(scope: &Scope, filter: &Filter) -> Found<Turn> {
         mut problems,
     } = walk::chats(&scope.folders, |path, text| {
         let may_count = dates.iter().all(|it| it.is_match(text))
-            && filter.branch.iter().all(|it| text.contains_str(it))
-            && filter.words.are_in(text);
-        let document = may_count.then(|| Document::parse(text))?;
+            && filter.branch.iter().all(|it| text.contains_str(it));
+        let document = may_count.then(|| filter.words.chat_with(text))??;
         let mut sent = sent(&document, filter).peekable();
         sent.peek()?;
         let frontmatter = Frontmatter::parse(text).unwrap_or_else(|error| {

@@ -55,8 +55,20 @@ impl Words {
         Self(patterns.collect())
     }
 
-    pub(crate) fn are_in(&self, text: &[u8]) -> bool {
-        self.0.iter().all(|word| word.is_match(text))
+    /// The chat, parsed, if it holds all the words. Of its frontmatter, only title and tags count.
+    pub(crate) fn chat_with<'a>(&self, text: &'a [u8]) -> Option<Document<'a>> {
+        // Most chats are ruled out by one pass over their bytes.
+        let may_hold = self.0.iter().all(|word| word.is_match(text));
+        let document = may_hold.then(|| Document::parse(text))?;
+        let is_said = |word: &Regex| document.sections.iter().any(|it| word.is_match(it.body));
+        let unsaid: Vec<_> = self.0.iter().filter(|word| !is_said(word)).collect();
+        if unsaid.is_empty() {
+            return Some(document);
+        }
+        let Frontmatter { title, tags, .. } = Frontmatter::parse(text).ok()?;
+        let labels: Vec<_> = title.into_iter().chain(tags.unwrap_or_default()).collect();
+        let is_label = |word: &Regex| labels.iter().any(|it| word.is_match(it.as_bytes()));
+        unsaid.into_iter().all(is_label).then_some(document)
     }
 }
 
@@ -73,9 +85,7 @@ pub fn search(folders: &[PathBuf], words: &str) -> Found<Hit> {
 pub fn search_in(scope: &Scope, words: &str) -> Found<Hit> {
     let words = Words::new(words);
     let mut found = walk::chats(&scope.folders, |path, text| {
-        let hit = words
-            .are_in(text)
-            .then(|| best_turn(path, text, &words.0))??;
+        let hit = best_turn(path, &words.chat_with(text)?, &words.0)?;
         let frontmatter = || Frontmatter::parse(text).unwrap_or_default();
         (scope.within.is_empty() || scope.holds(path, &frontmatter())).then_some(hit)
     });
@@ -92,19 +102,9 @@ pub fn words_in_uri(uri: &str) -> Option<String> {
     Some(words.into())
 }
 
-/// The first of the turns that hold the most words. Of the frontmatter, only title and tags count.
-fn best_turn(path: &Path, text: &[u8], words: &[Regex]) -> Option<Hit> {
-    let document = Document::parse(text);
+/// The first of the turns that hold the most words.
+fn best_turn(path: &Path, document: &Document, words: &[Regex]) -> Option<Hit> {
     let sections = &document.sections;
-    let is_said = |word: &Regex| sections.iter().any(|it| word.is_match(it.body));
-    let mut unsaid = words.iter().filter(|word| !is_said(word)).peekable();
-    if unsaid.peek().is_some() {
-        let Frontmatter { title, tags, .. } = Frontmatter::parse(text).ok()?;
-        let labels: Vec<_> = title.into_iter().chain(tags.unwrap_or_default()).collect();
-        if !unsaid.all(|word| labels.iter().any(|it| word.is_match(it.as_bytes()))) {
-            return None;
-        }
-    }
     let misses = |text: &[u8]| Reverse(words.iter().filter(|it| it.is_match(text)).count());
     let (at, section) = sections
         .iter()

@@ -6,8 +6,10 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
+use vibing_core::chat::ends_lines_with_cr;
 use vibing_core::chat::frontmatter::Frontmatter;
 
 /// Large, and never holding a chat.
@@ -36,6 +38,9 @@ pub fn chats<T: Send>(
             text.reserve(metadata.len() as usize + 1);
             // Through `take`, the file is not asked for its size a second time.
             file.by_ref().take(u64::MAX).read_to_end(text)?;
+            if ends_lines_with_cr(text) {
+                *text = text.replace("\r", "\n");
+            }
             if let Some(item) = visit(path, text).filter(|_| is_chat(path, text)) {
                 items.lock().push(item);
             }

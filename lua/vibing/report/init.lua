@@ -14,6 +14,9 @@ local GROUPINGS = { "project", "day", "tag" }
 
 local running = 0
 
+---The number of the latest report, and how many are being written.
+local latest, unwritten = 0, 0
+
 daemon.on("report.progress", function(event)
   notify.info(event.text)
 end)
@@ -31,6 +34,15 @@ end
 ---@param args vibing.CommandArgs
 function M.report(args)
   H.write(args.fargs)
+end
+
+---Stops the reports that are being written. Publishing goes on, so that no page is left half sent.
+---@return boolean any
+function M.cancel()
+  if unwritten > 0 then
+    daemon.request("report.cancel", { number = latest })
+  end
+  return unwritten > 0
 end
 
 ---Sends the buffer as it stands, saved or not.
@@ -100,6 +112,7 @@ end
 ---@param on_result fun(result: any)
 function H.request(method, params, on_result)
   local function count(change)
+    unwritten = unwritten + (method == "report.write" and change or 0)
     running = running + change
     status.set("report", running > 0 and { state = "running", tokens = 0, cost = 0 } or nil)
   end
@@ -135,7 +148,8 @@ end
 ---@param words string[] The arguments of `vibing report`.
 function H.write(words)
   local has_stayed = H.watch_user()
-  H.request("report.write", { root = vim.fn.getcwd(), words = words }, function(result)
+  latest = latest + 1
+  H.request("report.write", { number = latest, root = vim.fn.getcwd(), words = words }, function(result)
     if result.path then
       table.insert(result.remarks, 1, "Saved " .. vim.fn.fnamemodify(result.path, ":~:."))
       if has_stayed() then

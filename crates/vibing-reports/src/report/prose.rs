@@ -140,7 +140,8 @@ impl Report {
             task += &format!("- {heading}: {holds}\n");
         }
         if let Some(branch) = &self.branch {
-            let subjects: Vec<_> = branch.commits.iter().map(|(_, subject)| subject).collect();
+            let subjects = branch.commits.iter();
+            let subjects: Vec<_> = subjects.map(|(_, it)| secrets::mask(it).0).collect();
             task += &format!(
                 "Commits: {}\n",
                 start_of(&json!(subjects).to_string(), LARGEST_PATCH)

@@ -1,11 +1,13 @@
 //! The daemon's area `report`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use clap::Parser;
+use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use vibing_agent::App;
 use vibing_reports::report::citation::Citation;
@@ -14,12 +16,22 @@ use super::{Order, publish, shelf};
 use crate::Failure;
 use crate::daemon::{Call, Daemon};
 
+/// The number of the last report that was cancelled. Requests run side by side, so a cancel may be
+/// handled before the report that it is for.
+static CANCELLED: LazyLock<watch::Sender<u64>> = LazyLock::new(watch::Sender::default);
+
 /// Neovim may have changed folder since the daemon started, so a request says where it is.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    /// `words` are the arguments of `vibing report`.
-    Write { root: PathBuf, words: Vec<String> },
+    /// `words` are the arguments of `vibing report`. Reports are numbered from 1.
+    Write {
+        number: u64,
+        root: PathBuf,
+        words: Vec<String>,
+    },
+    /// Stops this report and all before it.
+    Cancel { number: u64 },
     Follow {
         text: String,
         row: usize,
@@ -36,7 +48,11 @@ enum Request {
 pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failure> {
     let app = daemon.app()?;
     match call.request()? {
-        Request::Write { root, words } => write(&app, root, words).await,
+        Request::Write { number, root, words } => write(&app, number, root, words).await,
+        Request::Cancel { number } => {
+            CANCELLED.send_modify(|last| *last = number.max(*last));
+            Ok(Value::Null)
+        }
         Request::Publish { root, target, text, file } => {
             Ok(publish::publish(&app, &root, &target, &text, &file).await?.into())
         }
@@ -53,7 +69,12 @@ pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failur
 }
 
 /// Answers with the saved file's path, unless there is nothing to report, and with remarks.
-async fn write(app: &Arc<App>, root: PathBuf, words: Vec<String>) -> Result<Value, Failure> {
+async fn write(
+    app: &Arc<App>,
+    number: u64,
+    root: PathBuf,
+    words: Vec<String>,
+) -> Result<Value, Failure> {
     let order = Order::try_parse_from([":VibingReport".into()].into_iter().chain(words));
     let order = order.map_err(|error| {
         let text = error.to_string();
@@ -64,7 +85,13 @@ async fn write(app: &Arc<App>, root: PathBuf, words: Vec<String>) -> Result<Valu
             .to_owned()
     })?;
     let progress = |text: String| app.outbox.emit("report.progress", json!({ "text": text }));
-    let mut report = order.report(app, &root, &progress).await?;
+    let mut cancelled = CANCELLED.subscribe();
+    let mut report = tokio::select! {
+        report = order.report(app, &root, &progress) => report?,
+        () = cancelled.wait_for(|last| *last >= number).map(drop) => {
+            return Ok(json!({ "remarks": ["The report was cancelled"] }));
+        }
+    };
     if report.is_empty() {
         report.problems.insert(0, report.absence());
         return Ok(json!({ "remarks": report.problems }));

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use vibing_agent::engine::{self, Errand, Settings};
 use vibing_agent::{App, context};
+use vibing_core::chat::usage_line::dollars;
 use vibing_reports::activity::{self, Filter};
 use vibing_reports::period::parse_date;
 use vibing_reports::report::{Grouping, Kind, Report, Subject, Writer};
@@ -110,24 +111,22 @@ impl Order {
         if self.no_model || report.is_empty() {
             return Ok(report);
         }
-        let settings = Settings::configured(app, root);
-        if engine::name(app, &settings).is_none() {
-            let why = format!(
-                "only the facts are given, as there are no credentials for {}",
-                settings.provider
-            );
-            report.problems.push(why);
-            return Ok(report);
-        }
         let language = app.options.language.as_ref().and_then(|it| it.general());
         let model = Model {
             app,
-            settings,
+            settings: Settings::configured(app, root),
             progress,
         };
-        report
-            .write_prose(&model, language.map(context::language_name).as_deref())
-            .await?;
+        let language = language.map(context::language_name);
+        let why = match model.obstacle() {
+            Some(why) => why,
+            None => match report.write_prose(&model, language.as_deref()).await {
+                Ok(()) => return Ok(report),
+                // A long report can reach the budget on its way.
+                Err(error) => model.obstacle().ok_or(error)?,
+            },
+        };
+        (report.problems).push(format!("only the facts are given, as {why}"));
         Ok(report)
     }
 }
@@ -138,8 +137,25 @@ struct Model<'a> {
     progress: &'a (dyn Fn(String) + Sync),
 }
 
+impl Model<'_> {
+    /// Why no request may be made now.
+    fn obstacle(&self) -> Option<String> {
+        if engine::name(self.app, &self.settings).is_none() {
+            let provider = &self.settings.provider;
+            return Some(format!("there are no credentials for {provider}"));
+        }
+        let cap = self.app.options.agent.budget.day?;
+        let spent = engine::spent_today(self.app);
+        (spent >= cap).then(|| {
+            let [spent, cap] = [spent, cap].map(dollars);
+            format!("today has cost {spent}, and agent.budget.day is {cap}")
+        })
+    }
+}
+
 impl Writer for Model<'_> {
     async fn write(&self, system: &str, prompt: &str) -> Result<String, String> {
+        self.obstacle().map_or(Ok(()), Err)?;
         let errand = Errand {
             provider: &self.settings.provider,
             model: Some(&self.settings.model),

@@ -12,6 +12,7 @@ use vibing_agent::App;
 use vibing_core::message::{ToolCall, ToolResult, ToolSpec};
 use vibing_reports::report::Kind;
 use vibing_reports::search::words_in_uri;
+use vibing_reports::secrets::mask;
 
 use crate::Failure;
 use crate::reports::{self, Order, Reach};
@@ -86,7 +87,11 @@ async fn search(input: Value) -> Result<String, Failure> {
     let Search { words, all } = serde_json::from_value(input)?;
     let app = App::headless(Value::Null)?;
     let found = reports::search(&app, if all { Reach::All } else { Reach::Project }, words).await?;
-    let lines: String = found.items.iter().map(|it| format!("{it}\n")).collect();
+    let lines = found
+        .items
+        .iter()
+        .map(|hit| mask(&hit.to_string()).0 + "\n");
+    let lines: String = lines.collect();
     let none = lines
         .is_empty()
         .then(|| "No chat holds those words.".into());
