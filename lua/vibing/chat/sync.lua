@@ -164,7 +164,8 @@ function H.next(chat)
   sync.changes = {}
   daemon.start()
   daemon.request(request.method, request.params, function(err, result)
-    sync.changes = nil
+    -- The daemon may have refused the request before it took in the text.
+    sync.changes, sync.generation = nil, err and 0 or sync.generation
     if not sync.detached then
       local ok, failure = pcall(request.callback, err, result)
       H.next(chat)
