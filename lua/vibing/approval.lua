@@ -40,9 +40,7 @@ end
 ---@param lead string
 ---@return string[]
 function M.complete(lead)
-  return vim.tbl_filter(function(scope)
-    return vim.startswith(scope, lead)
-  end, SCOPES)
+  return require("vibing.words").starting(lead, SCOPES)
 end
 
 ---@param chat vibing.Chat?

@@ -47,9 +47,7 @@ end
 ---@param lead string
 ---@return string[]
 function M.complete(lead)
-  return vim.tbl_filter(function(action)
-    return vim.startswith(action, lead)
-  end, ACTIONS)
+  return require("vibing.words").starting(lead, ACTIONS)
 end
 
 ---@param server vibing.McpStatus

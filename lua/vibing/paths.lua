@@ -1,11 +1,11 @@
 ---What more than one module needs to know of a path.
 local M = {}
 
----A path as the user typed it, made absolute. `~` is expanded, and `$` stays text.
+---A path as the user typed it, made absolute. `~` is expanded, and `$` stays text. An empty one stays empty.
 ---@param path string
 ---@return string
 function M.absolute(path)
-  return vim.fn.fnamemodify(vim.fs.normalize(path, { expand_env = false }), ":p")
+  return path ~= "" and vim.fn.fnamemodify(vim.fs.normalize(path, { expand_env = false }), ":p") or ""
 end
 
 ---Identifies a file as it is now, if there is one. The daemon computes the same for chats.

@@ -1,7 +1,7 @@
 ---The Ex commands that open, hide, stop, rewind and manage chats.
+local absolute = require("vibing.paths").absolute
 local chats = require("vibing.chat")
 local notify = require("vibing.notify")
-local paths = require("vibing.paths")
 local window = require("vibing.chat.window")
 
 local M = {}
@@ -27,7 +27,7 @@ end
 ---@param position? string
 ---@return vibing.Chat?
 function M.open(path, position)
-  path = H.absolute(path)
+  path = absolute(path)
   if vim.fn.filereadable(path) == 0 and vim.fn.bufloaded(path) == 0 then
     return notify.error(("There is no chat %s"):format(vim.fn.fnamemodify(path, ":~:.")))
   end
@@ -59,16 +59,16 @@ local ACTIONS = {
     H.with_chat(chats.send, "/delete")
   end,
   cd = function(folder)
-    H.with_chat(chats.send, "/cwd " .. H.absolute(folder))
+    H.with_chat(chats.send, "/cwd " .. absolute(folder))
   end,
   save = function(path, bang)
-    H.with_chat(require("vibing.library").save, H.absolute(path), bang)
+    H.with_chat(require("vibing.library").save, absolute(path), bang)
   end,
   load = function(source)
     if source == "" then
       return notify.error(":VibingChat load takes a file or a URL")
     end
-    require("vibing.library").load(source:lower():find("^https?://") and source or H.absolute(source))
+    require("vibing.library").load(source:lower():find("^https?://") and source or absolute(source))
   end,
   preview = function()
     H.with_chat(require("vibing.library").preview)
@@ -95,10 +95,9 @@ end
 ---@return string[]
 function M.complete(lead, line)
   local action = line:match("VibingChat!?%s+(%S+)%s")
-  local words = vim.tbl_filter(function(word)
-    return not action and vim.startswith(word, lead)
-  end, vim.list_extend(vim.fn.sort(vim.tbl_keys(ACTIONS)), window.POSITIONS))
-  return vim.list_extend(words, vim.fn.getcompletion(lead, action == "cd" and "dir" or "file"))
+  local words = action and {} or vim.list_extend(vim.fn.sort(vim.tbl_keys(ACTIONS)), window.POSITIONS)
+  local files = vim.fn.getcompletion(lead, action == "cd" and "dir" or "file")
+  return vim.list_extend(require("vibing.words").starting(lead, words), files)
 end
 
 function M.summarize()
@@ -157,8 +156,9 @@ end
 
 function M.cancel()
   local chat = chats.get()
-  local inline = package.loaded["vibing.inline"]
-  if not chat and inline and inline.cancel() then
+  local tasks, report = package.loaded["vibing.inline.tasks"], package.loaded["vibing.report"]
+  local busy = chat and require("vibing.status").get(chat.buf).state ~= "idle"
+  if (not chat and tasks and tasks.cancel()) or (not busy and report and report.cancel()) then
     return
   end
   chat = chat or chats.latest()
@@ -183,12 +183,6 @@ function H.with_chat(action, ...)
     return notify.error("Go to a chat first")
   end
   action(chat, ...)
-end
-
----@param path string
----@return string
-function H.absolute(path)
-  return path ~= "" and paths.absolute(path) or ""
 end
 
 ---@param chat vibing.Chat

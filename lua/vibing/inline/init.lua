@@ -65,9 +65,7 @@ end
 ---@return string[]
 function M.complete(lead, line, position)
   local before = line:sub(1, position - #lead):gsub("^.-VibingI%a*", "")
-  return vim.tbl_filter(function(action)
-    return not before:find("%S") and vim.startswith(action, lead)
-  end, M.ACTIONS)
+  return before:find("%S") and {} or require("vibing.words").starting(lead, M.ACTIONS)
 end
 
 ---@return string keys
@@ -98,12 +96,6 @@ function M.operate(kind)
     repeated = answered and H.parse(text) or nil
   end
   H.run(target, repeated)
-end
-
----Stops the running action, those in the queue, and any question.
----@return boolean Whether there was anything to stop.
-function M.cancel()
-  return require("vibing.inline.tasks").cancel()
 end
 
 return M

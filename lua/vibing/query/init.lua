@@ -3,9 +3,6 @@ local answer = require("vibing.query.answer")
 local selection = require("vibing.inline.selection")
 local targets = require("vibing.inline.target")
 
--- :VibingCancel reaches questions through it.
-require("vibing.inline")
-
 local M = {}
 local H = {}
 
