@@ -264,9 +264,9 @@ impl History {
         } else {
             without_thinking(message)
         });
-        for call in message.tool_calls() {
+        for id in message.call_ids() {
             self.open_calls.push(OpenCall {
-                id: call.id,
+                id: id.into(),
                 started: false,
                 result: None,
             });
@@ -274,14 +274,14 @@ impl History {
     }
 
     fn add(&mut self, message: &Message) {
-        if !message.blocks().is_empty() {
+        if !message.is_empty() {
             self.source = self.source.then(message.digest());
             self.push(message.clone());
         }
     }
 
     fn push(&mut self, mut message: Message) {
-        if message.blocks().is_empty() {
+        if message.is_empty() {
             return;
         }
         if let Some(last) = self.messages.pop_if(|last| last.role() == message.role()) {
@@ -322,13 +322,13 @@ impl History {
 }
 
 fn without_thinking(message: &Message) -> Message {
-    let is_thinking =
-        |block: &Block| matches!(message::kind(block), "thinking" | "redacted_thinking");
-    if !message.blocks().iter().any(is_thinking) {
+    const THINKING: [&str; 2] = ["thinking", "redacted_thinking"];
+    if !THINKING.iter().any(|kind| message.has(kind)) {
         return message.clone();
     }
-    let kept = message.blocks().iter().filter(|block| !is_thinking(block));
-    Message::new(message.role(), kept.cloned().collect())
+    let mut blocks = message.blocks();
+    blocks.retain(|block| !THINKING.contains(&message::kind(block)));
+    Message::new(message.role(), blocks)
 }
 
 fn is_media(block: &Block) -> bool {
@@ -350,7 +350,7 @@ fn without_media(message: &Message) -> Message {
             inner.iter_mut().for_each(strip);
         }
     }
-    let mut blocks = message.blocks().to_vec();
+    let mut blocks = message.blocks();
     blocks.iter_mut().for_each(strip);
     Message::new(message.role(), blocks)
 }

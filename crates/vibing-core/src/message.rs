@@ -1,8 +1,9 @@
 //! The conversation, in the shape of the Messages API. Other providers translate from it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::digest::Digest;
@@ -17,29 +18,39 @@ pub enum Role {
 /// A content block. It stays raw JSON, because the API wants its own blocks back unchanged.
 pub type Block = Value;
 
-/// One message. It is immutable and cheap to clone, and is serialised only once however many
-/// requests carry it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
+/// One message. It is immutable and cheap to clone, and is held as the JSON that requests carry,
+/// with the few facts that each request needs to know of it.
+#[derive(Clone, Debug)]
 pub struct Message(Arc<Inner>);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 struct Inner {
     role: Role,
+    json: Box<RawValue>,
+    digest: Digest,
+    kinds: Box<[Box<str>]>,
+    call_ids: Box<[Box<str>]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fields {
+    role: Role,
     content: Vec<Block>,
-    #[serde(skip)]
-    json: OnceLock<String>,
-    #[serde(skip)]
-    digest: OnceLock<Digest>,
 }
 
 impl Message {
     pub fn new(role: Role, content: Vec<Block>) -> Self {
+        let kinds = content.iter().map(|block| kind(block).into()).collect();
+        let calls = content.iter().filter(|block| kind(block) == "tool_use");
+        let ids = calls.filter_map(|call| Some(call["id"].as_str()?.into()));
+        let call_ids = ids.collect();
+        let json = to_raw_value(&Fields { role, content }).expect("JSON values serialise");
         Self(Arc::new(Inner {
             role,
-            content,
-            json: OnceLock::new(),
-            digest: OnceLock::new(),
+            digest: Digest::of(json.get()),
+            json,
+            kinds,
+            call_ids,
         }))
     }
 
@@ -51,27 +62,53 @@ impl Message {
         self.0.role
     }
 
-    pub fn blocks(&self) -> &[Block] {
-        &self.0.content
+    pub fn is_empty(&self) -> bool {
+        self.0.kinds.is_empty()
+    }
+
+    /// Whether it has a block of this [`kind`].
+    pub fn has(&self, kind: &str) -> bool {
+        self.0.kinds.iter().any(|it| **it == *kind)
+    }
+
+    pub fn call_ids(&self) -> impl Iterator<Item = &str> {
+        self.0.call_ids.iter().map(|id| &**id)
+    }
+
+    /// Parsed anew at each call. There are none if they nest deeper than JSON can be read, which
+    /// no reply that was taken in does.
+    pub fn blocks(&self) -> Vec<Block> {
+        serde_json::from_str(self.json()).map_or(Vec::new(), |it: Fields| it.content)
     }
 
     /// `{"role":…,"content":[…]}`, ready to be spliced into a request.
     pub fn json(&self) -> &str {
-        self.0
-            .json
-            .get_or_init(|| serde_json::to_string(self).expect("JSON values serialise"))
+        self.0.json.get()
     }
 
     pub fn digest(&self) -> &Digest {
-        self.0.digest.get_or_init(|| Digest::of(self.json()))
+        &self.0.digest
     }
 
     pub fn text(&self) -> String {
-        text_of(self.blocks())
+        text_of(&self.blocks())
     }
 
-    pub fn tool_calls(&self) -> impl Iterator<Item = ToolCall> + '_ {
-        self.blocks().iter().filter_map(ToolCall::from_block)
+    pub fn tool_calls(&self) -> impl Iterator<Item = ToolCall> + use<> {
+        let blocks = self.blocks().into_iter();
+        blocks.filter_map(|block| ToolCall::from_block(&block))
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.json.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Fields::deserialize(deserializer).map(|it| Self::new(it.role, it.content))
     }
 }
 

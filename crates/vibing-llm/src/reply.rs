@@ -8,6 +8,9 @@ use vibing_core::usage::Usage;
 
 use crate::Error;
 
+/// JSON is read to a depth of 128, and a call must be read again inside its message and its record.
+const DEEPEST_INPUT: usize = 100;
+
 /// What happens while a request runs. Each is reported as soon as it arrives.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Progress<'a> {
@@ -34,8 +37,8 @@ pub struct Reply {
     /// [`Stop::Refusal`] and [`Stop::Invalid`].
     pub blocks: Vec<Block>,
     pub stop: Stop,
-    /// The ids of the calls whose input was cut off or is no JSON object. Their input is `{}`; they
-    /// must be answered, and must not run.
+    /// The ids of the calls whose input was cut off, is no JSON object or nests too deep. Their
+    /// input is `{}`; they must be answered, and must not run.
     pub broken_calls: Vec<String>,
     pub usage: Usage,
 }
@@ -134,8 +137,9 @@ impl Reply {
                 }
                 let input = parse_input(&part.arguments, &block["input"], cut_off);
                 if kind(&block) == "tool_use" {
-                    let earlier = history.iter().flat_map(Message::blocks);
-                    let id = usable_id(&block["id"], earlier.chain(&self.blocks));
+                    let earlier = history.iter().flat_map(Message::call_ids);
+                    let own = self.blocks.iter().filter_map(|block| block["id"].as_str());
+                    let id = usable_id(&block["id"], earlier.chain(own));
                     block["id"] = id.as_str().into();
                     self.broken_calls.extend(input.is_none().then_some(id));
                 }
@@ -165,17 +169,27 @@ fn parse_input(arguments: &str, initial: &Value, cut_off: bool) -> Option<Value>
         "" => Some(initial.as_object().cloned().unwrap_or_default()),
         text => serde_json::from_str(text).ok(),
     };
-    fields.map(Value::Object)
+    let input = fields.map(Value::Object);
+    input.filter(|input| depth(input) <= DEEPEST_INPUT)
+}
+
+fn depth(value: &Value) -> usize {
+    let inner = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => return 0,
+    };
+    1 + inner.unwrap_or(0)
 }
 
 /// Other servers leave ids out, repeat them, or use characters that Claude refuses.
-fn usable_id<'a>(given: &Value, mut earlier: impl Iterator<Item = &'a Block>) -> String {
+fn usable_id<'a>(given: &Value, mut earlier: impl Iterator<Item = &'a str>) -> String {
     let is_legal = |id: &str| {
         let legal = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         !id.is_empty() && id.chars().all(legal)
     };
     match given.as_str() {
-        Some(id) if is_legal(id) && earlier.all(|block| block["id"] != id) => id.into(),
+        Some(id) if is_legal(id) && earlier.all(|taken| taken != id) => id.into(),
         _ => std::iter::repeat_with(fastrand::alphanumeric)
             .take(16)
             .collect(),

@@ -105,11 +105,7 @@ impl WebSearch {
                 break;
             }
         }
-        let blocks: Vec<_> = messages[1..]
-            .iter()
-            .flat_map(Message::blocks)
-            .cloned()
-            .collect();
+        let blocks: Vec<_> = messages[1..].iter().flat_map(Message::blocks).collect();
         let mut findings = message::text_of(&blocks);
         for result in blocks
             .iter()

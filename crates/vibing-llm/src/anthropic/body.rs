@@ -53,7 +53,9 @@ pub fn body(request: &Request, target: Target) -> Vec<u8> {
         .filter_map(|message| adapted(message, target))
         .collect();
     let mut body = serde_json::to_vec(&head).expect("JSON values serialise");
-    body.reserve(messages.iter().map(|json| json.len() + 1).sum::<usize>() + 16);
+    let length = body.len() + messages.iter().map(|json| json.len() + 1).sum::<usize>() + 16;
+    // The allocator can use a size again. One that grew at each step would be fresh pages each time.
+    body.reserve_exact(length.next_power_of_two() - body.len());
     body.pop();
     body.extend(b",\"messages\":[");
     for (at, json) in messages.iter().enumerate() {
@@ -116,19 +118,18 @@ fn search<'a>(search: &WebSearch) -> Tool<'a> {
 /// The JSON of a message without what belongs to other providers, unless that leaves nothing.
 fn adapted<'a>(message: &'a Message, target: Target) -> Option<Cow<'a, str>> {
     let is_claude = target.model.is_claude();
-    let blocks = message.blocks();
-    if is_claude && !blocks.is_empty() && blocks.iter().all(|block| kind(block) != "reasoning") {
+    if is_claude && !message.is_empty() && !message.has("reasoning") {
         return Some(message.json().into());
     }
-    let adapt = |block: &Block| match kind(block) {
-        "reasoning" if target.owns(block) && !is_claude => block.get("block").cloned(),
+    let adapt = |block: Block| match kind(&block) {
+        "reasoning" if target.owns(&block) && !is_claude => block.get("block").cloned(),
         "reasoning" => None,
-        _ if is_claude => Some(block.clone()),
+        _ if is_claude => Some(block),
         "text" => block["text"].as_str().map(message::text),
-        "tool_use" | "tool_result" | "image" | "document" => Some(block.clone()),
+        "tool_use" | "tool_result" | "image" | "document" => Some(block),
         _ => None,
     };
-    let blocks: Vec<_> = blocks.iter().filter_map(adapt).collect();
+    let blocks: Vec<_> = message.blocks().into_iter().filter_map(adapt).collect();
     let texts: Option<Vec<_>> = blocks.iter().map(|block| block["text"].as_str()).collect();
     let content: Value = match texts {
         _ if blocks.is_empty() => return None,

@@ -1,7 +1,7 @@
 //! The body of a chat completion request.
 
 use serde_json::{Value, json};
-use vibing_core::message::{Block, Message, Role, ToolSpec, kind};
+use vibing_core::message::{Block, Message, Role, ToolCall, ToolSpec, kind, text_of};
 
 use crate::Request;
 use crate::presets::Quirk;
@@ -72,9 +72,11 @@ fn messages(request: &Request, target: Target, quirks: &[Quirk]) -> Vec<Value> {
 }
 
 fn assistant(message: &Message, target: Target, quirks: &[Quirk]) -> Option<Value> {
-    let reasoning = message.blocks().iter().find(|block| target.owns(block));
+    let blocks = message.blocks();
+    let reasoning = blocks.iter().find(|block| target.owns(block));
     let reasoning = reasoning.unwrap_or(&Value::Null);
-    let calls = message.tool_calls().enumerate().map(|(at, call)| {
+    let calls = blocks.iter().filter_map(ToolCall::from_block);
+    let calls = calls.enumerate().map(|(at, call)| {
         let function = json!({ "name": call.name, "arguments": call.input.to_string() });
         let mut call = json!({ "id": call.id, "type": "function", "function": function });
         let extra = &reasoning["calls"][at];
@@ -85,7 +87,7 @@ fn assistant(message: &Message, target: Target, quirks: &[Quirk]) -> Option<Valu
         }
         call
     });
-    let (calls, text): (Vec<_>, _) = (calls.collect(), message.text());
+    let (calls, text): (Vec<_>, _) = (calls.collect(), text_of(&blocks));
     if calls.is_empty() && text.is_empty() {
         return None;
     }
@@ -109,8 +111,8 @@ fn user(run: &[Message], quirks: &[Quirk]) -> Vec<Value> {
     let mut messages = Vec::new();
     let mut rest = Vec::new();
     for block in run.iter().flat_map(Message::blocks) {
-        if kind(block) != "tool_result" {
-            rest.push(part(block, quirks));
+        if kind(&block) != "tool_result" {
+            rest.push(part(&block, quirks));
             continue;
         }
         let parts = match &block["content"] {

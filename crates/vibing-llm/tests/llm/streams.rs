@@ -79,12 +79,14 @@ async fn blank_replies_leave_nothing_blank_to_replay() {
 
 #[tokio::test]
 async fn a_cut_off_or_malformed_call_is_never_repaired() {
+    let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(125), "]".repeat(125));
     for name in BOTH {
         for (input, reason) in [
             (r#"{"file_path":"a","content":"hal"#, "max_tokens"),
             ("", "max_tokens"),
             ("[1]", "tool_use"),
             ("{'a':1}", "tool_use"),
+            (&deep, "tool_use"),
         ] {
             let blocks = json!([{ "tool": "Read" }, { "tool": "Write", "input": input }]);
             let server = scripted(json!([{ "blocks": blocks, "stop_reason": reason }, "ok"]));

@@ -19,7 +19,7 @@ impl Handover {
         let (mut retold, mut newest) = (String::new(), Vec::new());
         for (at, message) in news.iter().enumerate() {
             let is_newest = at + 1 == news.len() && message.role() == Role::User;
-            for block in message.blocks() {
+            for block in &message.blocks() {
                 let inner = block["content"].as_array().into_iter().flatten();
                 match kind(block) {
                     "tool_result" if at == 0 => handover.results.push(block.clone()),
