@@ -5,12 +5,14 @@
 //! - Every file is reached through the workspace: canonical path, a loaded buffer before the disk,
 //!   bytes and not text.
 
+mod address;
 pub mod editor;
 pub mod files;
 pub mod gate;
 pub mod ledger;
 pub mod mcp;
 pub mod neovim;
+pub mod output;
 pub mod registry;
 pub mod shell;
 pub mod user;

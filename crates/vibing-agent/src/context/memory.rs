@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
 use vibing_core::digest::Digest;
-use vibing_tools::registry::cap;
+use vibing_tools::output::cap;
 
 use crate::{App, Error, Result, places};
 

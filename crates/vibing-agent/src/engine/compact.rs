@@ -7,7 +7,7 @@ use vibing_core::event::Event;
 use vibing_core::history::{History, Rewrite};
 use vibing_core::message::{self, Block, Message, Role};
 use vibing_llm::ErrorKind;
-use vibing_tools::registry::cap;
+use vibing_tools::output::cap;
 
 use super::{Errand, Turn};
 use crate::{Error, Result};
@@ -101,17 +101,13 @@ async fn summarise(turn: &Turn, mut steps: &[String], focus: &str) -> Result<Str
 
 /// The messages as text, with each call and its result in the same string.
 fn steps(messages: &[Message]) -> Vec<String> {
-    let answers = |_: &Message, next: &Message| {
-        next.blocks()
-            .iter()
-            .any(|it| message::kind(it) == "tool_result")
-    };
+    let answers = |_: &Message, next: &Message| next.has("tool_result");
     let step = |messages: &[Message]| {
         let blocks = messages
             .iter()
-            .flat_map(|it| it.blocks().iter().map(|block| (it.role(), block)));
+            .flat_map(|it| it.blocks().into_iter().map(|block| (it.role(), block)));
         blocks
-            .filter_map(|(role, block)| describe(role, block))
+            .filter_map(|(role, block)| describe(role, &block))
             .map(|text| text + "\n\n")
             .collect()
     };

@@ -1,6 +1,7 @@
 //! The Grep tool.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufReader};
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -14,9 +15,9 @@ use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-use super::shown;
 use super::walk::{Found, Walk};
-use crate::registry::{Context, OUTPUT_LIMIT, Prepared, Tool, ToolError, spec};
+use crate::output::{OUTPUT_LIMIT, shown};
+use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
 const DEFAULT_LINES: usize = 250;
 /// In bytes.
@@ -112,7 +113,10 @@ impl Tool for Grep {
                 };
                 let searched = match unsaved {
                     Some(text) => searcher.search_slice(&matcher, text, sink),
-                    None => searcher.search_path(&matcher, path, sink),
+                    // Buffered, so that looking for a byte order mark takes no read of its own.
+                    None => File::open(path).and_then(|file| {
+                        searcher.search_reader(&matcher, BufReader::new(file), sink)
+                    }),
                 };
                 (searched.is_ok() && hits.matches > 0).then_some(hits)
             }

@@ -1,7 +1,5 @@
 //! The Read tool.
 
-use std::fmt::Write;
-
 use async_trait::async_trait;
 use bstr::ByteSlice;
 use schemars::JsonSchema;
@@ -10,15 +8,9 @@ use vibing_core::merge;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-use super::{BOM, media, shown};
-use crate::registry::{Context, OUTPUT_LIMIT, Prepared, Tool, ToolError, spec};
+use crate::output::{BOM, media, numbered};
+use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::{FileError, blocking};
-
-const DEFAULT_LINES: usize = 2000;
-/// In bytes. A line that is asked for by itself may fill the result.
-const LONGEST_LINE: usize = 4000;
-/// Leaves room for the notes, so that the middle is never cut out.
-const ROOM: usize = OUTPUT_LIMIT - 1000;
 
 pub struct Read;
 
@@ -96,29 +88,5 @@ impl Tool for Read {
             }
             Ok(ToolResult::ok(listing))
         }))
-    }
-}
-
-/// Numbered lines from line `offset` on, as many as fit, and where to go on.
-pub(crate) fn numbered(text: &[u8], offset: Option<usize>, limit: Option<usize>) -> String {
-    let first = offset.unwrap_or(1).max(1);
-    let limit = limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES);
-    let longest = if limit == 1 { ROOM / 4 } else { LONGEST_LINE };
-    let (mut listing, mut next) = (String::new(), first);
-    for line in text.lines_with_terminator().skip(first - 1).take(limit) {
-        let line = shown(line, longest);
-        if listing.len() + line.len() > ROOM {
-            break;
-        }
-        let _ = writeln!(listing, "{next}\t{line}");
-        next += 1;
-    }
-    match text.lines_with_terminator().count() {
-        0 => "[The file is empty.]\n".into(),
-        total if first > total => format!("[The file ends at line {total}.]\n"),
-        total if next <= total => {
-            format!("{listing}[{total} lines in all; go on at offset {next}.]\n")
-        }
-        _ => listing,
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use vibing_core::merge;
 
-use super::BOM;
+use crate::output::BOM;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReplaceError {

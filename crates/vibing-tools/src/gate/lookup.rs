@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::Glob;
 use vibing_core::policy::{Lookup, Place};
 
-use crate::workspace::{fold, resolve};
+use crate::workspace::place;
 
 /// How many matches of one wildcard are judged.
 const MOST_MATCHES: usize = 10_000;
@@ -34,13 +34,6 @@ pub fn lookup(question: Lookup) -> Vec<Place> {
             let paths = parts.fold(vec![start.to_owned()], |paths, part| step(&paths, part));
             paths.iter().map(|path| place(path)).collect()
         }
-    }
-}
-
-pub fn place(path: &Path) -> Place {
-    Place {
-        spelled: fold(path),
-        resolved: resolve(path),
     }
 }
 

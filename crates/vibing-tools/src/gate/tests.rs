@@ -8,13 +8,13 @@ use tempfile::TempDir;
 use vibing_core::digest::Digest;
 use vibing_core::message::{ToolCall, ToolResult};
 
-use super::lookup::place;
 use super::*;
 use crate::ledger::Ledger;
 use crate::registry::{Context, Registry};
 use crate::shell::Shell;
 use crate::user::{Absent, Approval};
 use crate::workspace::Workspace;
+use crate::workspace::place;
 
 /// Gives prepared answers, and then refuses.
 #[derive(Default)]

@@ -5,8 +5,9 @@ use std::path::Path;
 use vibing_core::options::Action;
 use vibing_core::policy::{Access, Site, Verdict, Widening, split_rule};
 
-use super::lookup::place;
+use crate::address::names_private_host;
 use crate::user::Approval;
+use crate::workspace::place;
 
 pub fn approval(
     tool: &str,
@@ -112,8 +113,7 @@ pub fn call<'a>(text: &'a str, folder: &Path, home: &Path) -> (&'a str, Access) 
                 "https://"
             };
             let url = format!("{scheme}{address}");
-            let private =
-                url::Url::parse(&url).is_ok_and(|url| crate::web::names_private_host(&url));
+            let private = url::Url::parse(&url).is_ok_and(|url| names_private_host(&url));
             Access::Fetch { url, private }
         }
         key => Access::Use {

@@ -32,7 +32,7 @@ pub use reject::Outcome;
 pub use request::Request;
 pub use review::{Kind, PendingFile, Selection};
 
-use crate::registry::cap;
+use crate::output::cap;
 use crate::workspace::{Document, FileError, Workspace, blocking, disk, joined};
 use log::{Blobs, Change, Log, Record, Side, State};
 

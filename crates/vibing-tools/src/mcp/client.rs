@@ -25,6 +25,7 @@ use tokio::task::JoinHandle;
 use url::Url;
 use vibing_core::options::McpServer;
 
+use crate::address::names_private_host;
 use crate::shell::Capture;
 use crate::shell::child::{self, Group};
 use crate::web;
@@ -145,7 +146,7 @@ impl Connection {
             }
         });
         // As in rmcp's own client: reusing a connection whose stream was not read out stalls.
-        let builder = web::client(&address, web::names_private_host(&address))
+        let builder = web::client(&address, names_private_host(&address))
             .redirect(same_origin)
             .pool_max_idle_per_host(0);
         let built = tokio::task::spawn_blocking(|| builder.build()).await;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 use vibing_core::digest::Digest;
 
-use crate::registry::cap;
+use crate::output::cap;
 
 /// The shortest limit among the APIs.
 const LONGEST_NAME: usize = 64;

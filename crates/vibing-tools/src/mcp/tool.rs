@@ -10,8 +10,8 @@ use vibing_core::policy::Access;
 
 use super::offer::Offer;
 use super::server::Server;
-use crate::files::media;
-use crate::registry::{Context, OUTPUT_LIMIT, Prepared, Tool, ToolError, cap};
+use crate::output::{OUTPUT_LIMIT, cap, media};
+use crate::registry::{Context, Prepared, Tool, ToolError};
 
 /// How many images and documents one result may hold.
 const MOST_MEDIA: usize = 8;

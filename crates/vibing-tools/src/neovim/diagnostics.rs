@@ -12,7 +12,8 @@ use vibing_core::policy::Access;
 
 use super::lsp::Attached;
 use super::{AT_LENGTH, PROMPTLY, call, listing, may_quote};
-use crate::registry::{Context, Prepared, Tool, ToolError, cap, spec};
+use crate::output::cap;
+use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::Document;
 
 const MOST_LISTED: usize = 200;

@@ -1,6 +1,5 @@
 //! The one way in for every tool call: validate, authorise, record, run, cap.
 
-mod cap;
 mod context;
 mod tool;
 
@@ -10,10 +9,10 @@ use serde_json::Value;
 use vibing_core::message::{self, ToolCall, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-pub use cap::{OUTPUT_LIMIT, cap};
 pub use context::{Context, ReadEntries, Reads};
 pub use tool::{Prepared, Tool, ToolError, spec};
 
+use crate::output::{OUTPUT_LIMIT, cap};
 use tool::Untyped;
 
 /// A set of tools, in the order that the model is told of them. Cheap to clone.

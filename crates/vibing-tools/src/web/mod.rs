@@ -3,7 +3,6 @@
 //! No name is looked up before its fetch is authorised, every redirect is authorised again, and the
 //! addresses that were judged are the only ones connected to.
 
-mod address;
 mod page;
 #[cfg(test)]
 mod tests;
@@ -21,8 +20,7 @@ use url::{Host, Url};
 use vibing_core::message::ToolSpec;
 use vibing_core::policy::{Access, Verdict};
 
-pub(crate) use address::names_private_host;
-
+use crate::address::{self, names_private_host};
 use crate::gate::Gate;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use page::Page;

@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use url::Url;
 use vibing_core::message::ToolResult;
 
-use crate::files::media;
+use crate::output::media;
 use crate::registry::ToolError;
 
 /// How many bytes of text one call gives.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use vibing_core::policy::Place;
 
-pub(crate) use place::{fold, resolve};
+pub(crate) use place::{place, resolve};
 
 use crate::editor::{Buffer, Content, Editor, EditorError};
 
@@ -88,10 +88,7 @@ impl Workspace {
     pub fn place(&self, path: &str) -> Place {
         let home = path.strip_prefix("~/").zip(std::env::home_dir());
         let path = home.map_or_else(|| self.root.join(path), |(rest, home)| home.join(rest));
-        Place {
-            spelled: fold(&path),
-            resolved: resolve(&path),
-        }
+        place(&path)
     }
 
     /// A path as people read it: relative, if it is inside the root.

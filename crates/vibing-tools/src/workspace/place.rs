@@ -3,11 +3,20 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use vibing_core::policy::Place;
+
 /// More than any kernel follows, so a path that exhausts this cannot be opened either.
 const MOST_LINKS: u32 = 64;
 
+pub fn place(path: &Path) -> Place {
+    Place {
+        spelled: fold(path),
+        resolved: resolve(path),
+    }
+}
+
 /// Removes `.` and `..` without looking at the disk.
-pub fn fold(path: &Path) -> PathBuf {
+fn fold(path: &Path) -> PathBuf {
     follow(PathBuf::new(), path, &mut 0)
 }
 

@@ -4,7 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use image::{ImageFormat, RgbImage};
 use serde_json::json;
 use vibing_tools::files;
-use vibing_tools::registry::{OUTPUT_LIMIT, Reads};
+use vibing_tools::output::OUTPUT_LIMIT;
+use vibing_tools::registry::Reads;
 
 use crate::project::{Project, edit};
 

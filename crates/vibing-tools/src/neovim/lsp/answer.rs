@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::server::{self, Server};
 use super::text::Text;
 use super::{Operation, Query, gather, items};
-use crate::files::shown;
 use crate::neovim::{listing, may_quote, required};
+use crate::output::shown;
 use crate::registry::ToolError;
 
 const MOST_PLACES: usize = 200;

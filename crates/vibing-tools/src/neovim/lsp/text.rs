@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use vibing_core::merge;
 
-use crate::files::BOM;
+use crate::output::{BOM, shown};
 use crate::registry::ToolError;
 
 /// What a server's columns count.
@@ -97,7 +97,7 @@ impl Text {
                     .count()..line.len()
             }
             Some(symbol) => columns_of(symbol, line).ok_or_else(|| {
-                let line = crate::files::shown(line, 200);
+                let line = shown(line, 200);
                 ToolError(format!("`{symbol}` is not on line {number}: {line}"))
             })?,
         };

@@ -9,8 +9,8 @@ use vibing_core::merge;
 use vibing_core::message::ToolResult;
 use vibing_core::policy::Access;
 
-use crate::files::read::numbered;
 use crate::neovim::{PROMPTLY, call, listing};
+use crate::output::numbered;
 use crate::registry::{Context, Prepared, ToolError};
 
 const MOST_LISTED: usize = 300;

@@ -1,5 +1,5 @@
-//! Times permission decisions under 200 rules, and the Bash tool against a bare shell:
-//! `cargo bench -p vibing-tools --bench permissions`.
+//! Times what stands around a tool call: decisions under 200 rules, the ledger's record of an edit,
+//! and the Bash tool against a bare shell. `cargo bench -p vibing-tools`
 #![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 use std::hint::black_box;
@@ -92,6 +92,20 @@ async fn main() {
         let accesses = [access];
         time(&format!("{tool} {what}"), async || {
             gate.authorise(tool, &accesses, || None).await.unwrap()
+        })
+        .await;
+    }
+
+    for lines in [1_000, 10_000] {
+        let ledger = Ledger::open(state, &lines.to_string());
+        let lines_of = (0..lines).map(|n| format!("local value_{n} = compute({n})\n"));
+        let (mut text, mut at) = (String::from_iter(lines_of).into_bytes(), 0);
+        time(&format!("recording an edit in {lines} lines"), async || {
+            let before = text.clone();
+            at += 200;
+            text[at] = b'#';
+            let path = root.join("edited");
+            ledger.adopt("turn", &path, &before, &text).unwrap();
         })
         .await;
     }
