@@ -1,25 +1,21 @@
-//! The way back into Neovim, over msgpack-RPC. No other module knows nvim-rs.
+//! The way back into Neovim, over msgpack-RPC.
 //!
 //! Every operation is one call of the dispatcher in `lua/vibing/editor/init.lua`.
 
-use std::collections::HashMap;
+mod rpc;
+
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
-use nvim_rs::{Handler, Value};
 use parking_lot::Mutex;
+use rmpv::Value;
 use serde_json::Value as Json;
-use tokio::io::WriteHalf;
-use tokio::net::UnixStream;
-use tokio::sync::oneshot;
-use tokio::task::JoinHandle;
-use tokio_util::compat::Compat;
 use vibing_tools::editor::{Buffer, Content, Editor, EditorError};
+
+use rpc::{Answer, Connection};
 
 const DISPATCH: &str = "return require('vibing.editor').dispatch(...)";
 
@@ -30,49 +26,13 @@ const FRESH_FOR: Duration = Duration::from_millis(100);
 /// How long a call may go unanswered before the editor is taken to be blocked.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-type Writer = Compat<WriteHalf<UnixStream>>;
-
 pub struct Neovim {
     socket: PathBuf,
-    connection: tokio::sync::Mutex<Option<(Connection, JoinHandle<()>)>>,
-    next_id: AtomicU64,
+    /// With its channel's number.
+    connection: tokio::sync::Mutex<Option<(Connection, Value)>>,
     /// How many calls have run out of patience.
     overdue: Mutex<usize>,
     on_waiting: Box<dyn Fn(bool) + Send + Sync>,
-}
-
-#[derive(Clone)]
-struct Connection {
-    client: nvim_rs::Neovim<Writer>,
-    channel: Value,
-    replies: Replies,
-}
-
-/// The calls that may be answered later, by id.
-#[derive(Clone, Default)]
-struct Replies(Arc<Mutex<HashMap<u64, oneshot::Sender<Value>>>>);
-
-impl Replies {
-    fn expect(&self, id: u64) -> oneshot::Receiver<Value> {
-        let (sender, receiver) = oneshot::channel();
-        let mut replies = self.0.lock();
-        replies.retain(|_, waiting| !waiting.is_closed());
-        replies.insert(id, sender);
-        receiver
-    }
-}
-
-#[async_trait]
-impl Handler for Replies {
-    type Writer = Writer;
-
-    async fn handle_notify(&self, _: String, arguments: Vec<Value>, _: nvim_rs::Neovim<Writer>) {
-        if let Ok([id, reply]) = <[Value; 2]>::try_from(arguments)
-            && let Some(waiting) = id.as_u64().and_then(|id| self.0.lock().remove(&id))
-        {
-            let _ = waiting.send(reply);
-        }
-    }
 }
 
 struct Overdue<'a>(&'a Neovim);
@@ -108,7 +68,6 @@ impl Neovim {
         Self {
             socket: socket.into(),
             connection: Default::default(),
-            next_id: AtomicU64::new(0),
             overdue: Mutex::new(0),
             on_waiting: Box::new(on_waiting),
         }
@@ -121,64 +80,34 @@ impl Neovim {
         }
     }
 
-    async fn connect(&self) -> Result<Connection, EditorError> {
+    async fn connect(&self) -> Result<(Connection, Value), EditorError> {
         let mut slot = self.connection.lock().await;
-        if let Some((connection, _)) = slot.as_ref().filter(|(_, task)| !task.is_finished()) {
-            return Ok(connection.clone());
+        if let Some(open) = slot.as_ref().filter(|(it, _)| it.is_open()) {
+            return Ok(open.clone());
         }
-        let replies = Replies::default();
-        let connected = nvim_rs::create::tokio::new_path(&self.socket, replies.clone()).await;
-        let (client, io) =
-            connected.map_err(|e| unreachable(format!("{}: {e}", self.socket.display())))?;
-        let waiting = replies.clone();
-        let task = tokio::spawn(async move {
-            let ended = io.await;
-            tracing::debug!(?ended, "the editor's connection closed");
-            waiting.0.lock().clear();
-        });
-        let own = self
-            .request(&client, "nvim_get_chan_info", vec![0.into()])
-            .await?;
-        let channel = own["id"].clone();
-        let connection = Connection {
-            client,
-            channel,
-            replies,
-        };
-        *slot = Some((connection.clone(), task));
-        Ok(connection)
+        let connection = Connection::open(&self.socket).await;
+        let connection =
+            connection.map_err(|e| unreachable(format!("{}: {e}", self.socket.display())))?;
+        let own = connection.call("nvim_get_chan_info", vec![0.into()]);
+        let channel = take(&mut self.promptly(own).await?, "id");
+        Ok(slot.insert((connection, channel)).clone())
     }
 
-    async fn request(
-        &self,
-        client: &nvim_rs::Neovim<Writer>,
-        method: &'static str,
-        arguments: Vec<Value>,
-    ) -> Result<Value, EditorError> {
-        // nvim-rs closes the connection if a reply finds its call dropped, so a task sees it out.
-        let client = client.clone();
-        let mut call = tokio::spawn(async move { client.call(method, arguments).await });
-        let reply = match tokio::time::timeout(PATIENCE, &mut call).await {
-            Ok(reply) => reply,
+    async fn promptly(&self, mut answer: Answer) -> Result<Value, EditorError> {
+        value(match tokio::time::timeout(PATIENCE, &mut answer).await {
+            Ok(answer) => answer,
             Err(_) => {
                 let _overdue = Overdue::new(self);
-                call.await
+                answer.await
             }
-        };
-        let reply = reply.map_err(unreachable)?.map_err(unreachable)?;
-        reply.map_err(|error| EditorError::Refused(text(&error[1])))
+        })
     }
 
     async fn run(&self, operation: &str, arguments: Value) -> Result<Value, EditorError> {
-        let Connection {
-            client,
-            channel,
-            replies,
-        } = self.connect().await?;
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let (connection, channel) = self.connect().await?;
         let mut fresh_for = FRESH_FOR;
         let mut reply = loop {
-            let later = replies.expect(id);
+            let (id, later) = connection.expect();
             let expires = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() + fresh_for;
             let call = table([
                 ("channel", channel.clone()),
@@ -188,9 +117,11 @@ impl Neovim {
                 ("arguments", arguments.clone()),
             ]);
             let call = vec![DISPATCH.into(), vec![call].into()];
-            let mut reply = self.request(&client, "nvim_exec_lua", call).await?;
+            let mut reply = self
+                .promptly(connection.call("nvim_exec_lua", call))
+                .await?;
             if reply.as_str() == Some("later") {
-                reply = later.await.map_err(|_| unreachable("it has closed"))?;
+                reply = value(later.await)?;
             } else if reply.as_str() == Some("again") {
                 fresh_for *= 2;
             }
@@ -275,6 +206,11 @@ impl Editor for Neovim {
     async fn call(&self, operation: &str, arguments: Json) -> Result<Json, EditorError> {
         self.run(operation, from_json(arguments)).await.map(to_json)
     }
+}
+
+fn value(answer: <Answer as Future>::Output) -> Result<Value, EditorError> {
+    let answer = answer.map_err(|_| unreachable("it has closed"))?;
+    answer.map_err(|error| EditorError::Refused(text(&error[1])))
 }
 
 fn unreachable(reason: impl ToString) -> EditorError {
