@@ -161,8 +161,9 @@ function M.refresh(request)
     return
   end
   -- A buffer that was out of date, or that a plugin decodes, is for Neovim to read again.
-  local faithful = content.get(buf) == (request.before or "")
-  if not faithful or not content.set(buf, request.after or "", content.encoding(buf)) then
+  local lines = vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+  local faithful = content.get(buf, lines) == (request.before or "")
+  if not faithful or not content.set(buf, request.after or "", content.encoding(buf), lines) then
     if request.after then
       M.reload(buf)
     end

@@ -4,9 +4,6 @@ local M = {}
 local BOM = "\239\187\191"
 local ENDINGS = { unix = "\n", dos = "\r\n", mac = "\r" }
 
----@diagnostic disable-next-line: deprecated
-local diff = vim.text and vim.text.diff or vim.diff
-
 ---Big-endian to Neovim. iconv picks an order of its own for these names, so they go by way of little-endian.
 local REVERSED = { ["utf-16"] = "..", ["ucs-2"] = "..", ["ucs-4"] = "...." }
 
@@ -94,16 +91,40 @@ function M.break_undo(buf)
   end)
 end
 
+---@diagnostic disable-next-line: deprecated
+local diff = vim.text and vim.text.diff or vim.diff
+
+---The runs of lines that differ, as `vim.diff` gives their indices. It is not shown what the two start and end with.
+---@param old string[]
+---@param new string[]
+---@return integer[][] hunks
+function M.hunks(old, new)
+  local head, tail, shorter = 0, 0, math.min(#old, #new)
+  while head < shorter and old[head + 1] == new[head + 1] do
+    head = head + 1
+  end
+  while head + tail < shorter and old[#old - tail] == new[#new - tail] do
+    tail = tail + 1
+  end
+  local function middle(lines)
+    return head + tail < #lines and table.concat(lines, "\n", head + 1, #lines - tail) .. "\n" or ""
+  end
+  local hunks = diff(middle(old), middle(new), { result_type = "indices" }) --[[@as integer[][] ]]
+  for _, hunk in ipairs(hunks) do
+    hunk[1], hunk[3] = hunk[1] + head, hunk[3] + head
+  end
+  return hunks
+end
+
 ---Touches only the lines that differ, so that marks, folds and cursors stay with their text.
 ---@param buf integer
+---@param old string[]
 ---@param new string[]
-local function set_lines(buf, new)
-  local old = vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+local function set_lines(buf, old, new)
   if #new == 0 or (#old == 1 and old[1] == "") then
     return vim.api.nvim_buf_set_lines(buf, 0, -1, true, new)
   end
-  local a, b = table.concat(old, "\n") .. "\n", table.concat(new, "\n") .. "\n"
-  local hunks = diff(a, b, { result_type = "indices" }) --[[@as integer[][] ]]
+  local hunks = M.hunks(old, new)
   for index = #hunks, 1, -1 do
     local old_start, old_count, new_start, new_count = unpack(hunks[index])
     local row = old_count == 0 and old_start or old_start - 1
@@ -121,8 +142,9 @@ end
 ---@param buf integer
 ---@param content string
 ---@param encoding string?
+---@param old? string[] The buffer's lines, if they are at hand.
 ---@return boolean
-function M.set(buf, content, encoding)
+function M.set(buf, content, encoding, old)
   local text = content ---@type string?
   if encoding then
     text = M.convert({ content = content, from = encoding, to = "utf-8" })
@@ -136,7 +158,7 @@ function M.set(buf, content, encoding)
   local readonly, modifiable = options.readonly, options.modifiable
   options.readonly, options.modifiable = false, true
   M.break_undo(buf)
-  local ok, failure = pcall(set_lines, buf, lines)
+  local ok, failure = pcall(set_lines, buf, old or vim.api.nvim_buf_get_lines(buf, 0, -1, true), lines)
   M.break_undo(buf)
   for name, value in pairs(ok and wanted or {}) do
     if options[name] ~= value then
