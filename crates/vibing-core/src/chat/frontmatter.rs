@@ -17,6 +17,8 @@ pub enum Error {
     Yaml(String),
     #[error("the file's lines end in CR alone; open it, and run `:%s/\\r/\\r/g`")]
     LineEnds,
+    #[error("`{0}` cannot be set: start each line of the frontmatter with its key, unquoted")]
+    Layout(String),
 }
 
 /// The keys that mean something to us. Others are kept in the file, and ignored.
@@ -115,7 +117,15 @@ fn scalar(text: &str) -> String {
     let read: Result<[serde_json::Value; 1], _> = serde_saphyr::from_str(&format!("- {text}"));
     match read {
         Ok([read]) if read == text && !text.contains(": ") && !text.contains('\n') => text.into(),
-        _ => serde_json::Value::from(text).to_string(),
+        _ => {
+            // JSON leaves these as they are, and YAML refuses them.
+            let escaped = |c: char| match c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') {
+                true => format!("\\u{:04x}", u32::from(c)),
+                false => c.into(),
+            };
+            let quoted = serde_json::Value::from(text).to_string();
+            quoted.chars().map(escaped).collect()
+        }
     }
 }
 
@@ -141,8 +151,9 @@ pub fn set(chat: &[u8], key: &str, value: Value) -> Result<LineEdit, Error> {
         .find(|&row| names_key(&old[row]))
         .unwrap_or(rows.end);
     // A value goes on through indented lines, list items and closing brackets, and comments between.
-    let block = (first + 1..rows.end)
-        .take_while(|&row| old[row].is_empty() || old[row].starts_with([' ', '\t', '-', '#', ']']));
+    let block = (first + 1..rows.end).take_while(|&row| {
+        old[row].is_empty() || old[row].starts_with([' ', '\t', '\r', '-', '#', ']'])
+    });
     let last = block
         .filter(|&row| !split_comment(&old[row]).0.is_empty())
         .last();
@@ -156,7 +167,13 @@ pub fn set(chat: &[u8], key: &str, value: Value) -> Result<LineEdit, Error> {
             None => {}
         }
     }
-    Ok(LineEdit { first, last, lines })
+    let edit = LineEdit { first, last, lines };
+    let mut head = chat[..super::offset_of_row(chat, rows.end + 1)].to_vec();
+    edit.apply(&mut head);
+    match Frontmatter::parse(&head).is_err() && Frontmatter::parse(chat).is_ok() {
+        true => Err(Error::Layout(key.into())),
+        false => Ok(edit),
+    }
 }
 
 /// A line's value, and its comment with the space before it.

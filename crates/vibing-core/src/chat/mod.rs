@@ -116,10 +116,17 @@ impl Section<'_> {
         prose::spoken(&self.body.to_str_lossy())
     }
 
-    /// The body as it stands, without blank lines around it.
+    /// The body as it stands, without blank lines around it. A wide blank at its end stays, since
+    /// that can keep a fence open.
     pub fn text(&self) -> String {
         let lines: Vec<_> = self.body.lines().map(|line| line.to_str_lossy()).collect();
-        prose::trim_blank_lines(&lines.join("\n")).to_owned()
+        let is_text = |line: &str| !line.trim().is_empty();
+        let first = lines.iter().position(|it| is_text(it)).unwrap_or(0);
+        let end = lines
+            .iter()
+            .rposition(|it| is_text(it))
+            .map_or(0, |at| at + 1);
+        lines[first..end].join("\n").trim_ascii_end().into()
     }
 
     /// The paths under `### Modified Files`.

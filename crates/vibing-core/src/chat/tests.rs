@@ -141,6 +141,7 @@ fn setting_a_key_keeps_comments_and_other_keys() {
         Value::List(&[]),
         "l: []\nz: 1\n",
     );
+    check_set("a: |\n\r  b\n", "a", Value::Flag(true), "a: true\n");
     let list = ["Read", "*"].map(String::from);
     check_set(
         "l:\n- Read # safe\n- Old\nz: 1\n",
@@ -148,6 +149,15 @@ fn setting_a_key_keeps_comments_and_other_keys() {
         Value::List(&list),
         "l:\n  - Read # safe\n  - \"*\"\nz: 1\n",
     );
+}
+
+#[test]
+fn setting_a_key_is_refused_where_it_would_break_the_frontmatter() {
+    for yaml in ["  model: a", "{ model: a }", "\"title\": a"] {
+        let chat = format!("---\n{yaml}\n---\n");
+        let error = frontmatter::set(chat.as_bytes(), "title", Value::Text("b")).unwrap_err();
+        assert!(error.to_string().contains("`title`"), "{error}");
+    }
 }
 
 #[test]
@@ -167,6 +177,7 @@ fn any_text_survives_as_a_title() {
         "*a",
         "no",
         "---",
+        "a\u{7f}\u{85}\u{9b}\u{ffff}",
     ] {
         let mut text = b"---\n---\n".to_vec();
         frontmatter::set(&text, "title", Value::Text(title))
@@ -235,6 +246,7 @@ const PIECES: &[&str] = &[
     "\\\\┊ x",
     "```",
     "````",
+    "```\u{3000}",
     "~~~",
     "```lua",
     "---",
@@ -324,6 +336,46 @@ fn any_reply_comes_back_exactly_and_every_redraw_adds_up() {
         assert_eq!(document.sections[0].stamp, Stamp::Sent(time));
         assert_eq!(document.sections[1].modified_files(), ["```", "## User"]);
     }
+}
+
+#[test]
+fn a_discard_goes_back_to_a_result_whose_trailing_blanks_were_trimmed_since() {
+    let mut transcript = transcript();
+    let (id, name, summary) = (String::from("1"), "Bash".into(), "ls".into());
+    let result = ToolResult::ok("a   \u{7}");
+    let started = Event::ToolStarted {
+        id: id.clone(),
+        name,
+        summary,
+    };
+    let events = [
+        started,
+        Event::ToolFinished { id, result },
+        Event::Text(" ".into()),
+        Event::Thinking("x".into()),
+        Event::Discard,
+    ];
+    events.iter().for_each(|it| transcript.apply(it));
+    assert_eq!(transcript.text(), "⏺ Bash(ls)\n  ⎿  a");
+}
+
+#[test]
+fn a_fence_that_a_wide_blank_keeps_open_is_closed_once() {
+    let mut transcript = transcript();
+    transcript.write_prose("```\ncode\n```\u{3000}");
+    let chat = format!(
+        "## User\na\n## Assistant\n{}\n## User\nb\n",
+        transcript.text()
+    );
+    assert_eq!(shape(&chat), "uad");
+}
+
+#[test]
+fn a_reply_starts_a_section_after_a_fence_that_a_wide_blank_keeps_open() {
+    let asked = "## User\n\n```\ncode\n```\u{3000}\n\n";
+    let message = Document::parse(asked.as_bytes()).sections[0].text();
+    let header = reply_header(&message, Time::parse("2027-01-02 09:15:41").unwrap());
+    assert_eq!(shape(&format!("{asked}{header}\na\n")), "ua");
 }
 
 #[test]

@@ -270,6 +270,7 @@ impl Transcript {
         self.touch(length.min(self.text.len()));
         self.text.truncate(length);
         self.prose_start = self.prose_start.min(length);
+        self.checkpoint.0 = self.checkpoint.0.min(length);
     }
 
     fn open(&mut self, block: Block) {
@@ -332,7 +333,8 @@ impl Transcript {
         match self.block {
             Block::Text => {
                 self.end_line();
-                self.truncate(self.text.trim_end().len());
+                // Without a wider blank after it, a line of backticks would close its fence.
+                self.truncate(self.text.trim_ascii_end().len());
                 if let Some(closer) = std::mem::take(&mut self.fence).closer() {
                     self.text += &format!("\n{closer}\n{FENCE_CLOSED}");
                 }
