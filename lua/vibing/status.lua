@@ -39,6 +39,8 @@ end
 function M.cost(status)
   if status.unpriced and status.cost == 0 then
     return "cost unknown"
+  elseif status.cost > 0 and status.cost < 0.005 and not status.unpriced then
+    return "<$0.01"
   end
   return ("$%.2f%s"):format(status.cost, status.unpriced and "+" or "")
 end
