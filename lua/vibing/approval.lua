@@ -87,10 +87,8 @@ function M.map_keys(buf, approval, on_answer)
         if scope then
           return on_answer({ yes = scope })
         end
-        vim.ui.input({ prompt = "No, because (may be empty): " }, function(reason)
-          if reason then
-            on_answer({ no = reason })
-          end
+        require("vibing.dialog").input({ prompt = "No, because (may be empty): " }, function(reason)
+          on_answer({ no = reason })
         end)
       end, { buffer = buf, desc = scope and ("Approve: " .. scope) or "Deny" })
     end
@@ -120,7 +118,7 @@ function H.draw_corner()
     width = math.min(80, vim.o.columns - 2),
     height = 1,
     style = "minimal",
-    border = require("vibing.config").get().chat.window.border,
+    border = require("vibing.layout").border(),
     noautocmd = true,
   })
   vim.wo[corner].wrap = true
@@ -151,21 +149,25 @@ function H.remove(id)
   end
 end
 
+---@param chat vibing.Chat?
+---@param what string
+function H.notify_if_hidden(chat, what)
+  if chat and not require("vibing.chat.window").find(chat.buf) then
+    local command = require("vibing.chat").latest() == chat and "VibingToggleChat" or "VibingSessions"
+    notify.info(("A hidden chat %s. See :%s"):format(what, command))
+  end
+end
+
 daemon.on("approval.asked", function(approval)
   table.insert(waiting, approval)
   H.redraw(approval)
   local chat = require("vibing.chat").by_id(approval.chat)
-  if chat and not require("vibing.chat.window").find(chat.buf) then
-    notify.info(("A hidden chat asks: %s. :VibingApprove, :VibingDeny or :VibingToggleChat"):format(approval.title))
-  end
+  H.notify_if_hidden(chat, "asks: " .. approval.title)
   status.announce("VibingApproval", { buf = chat and chat.buf, title = approval.title })
 end)
 
 daemon.on("chat.question", function(params)
-  local chat = require("vibing.chat").by_id(params.chat)
-  if chat and not require("vibing.chat.window").find(chat.buf) then
-    notify.info("A hidden chat has a question. :VibingToggleChat shows it")
-  end
+  H.notify_if_hidden(require("vibing.chat").by_id(params.chat), "has a question")
 end)
 
 daemon.on("approval.ended", function(params)

@@ -57,11 +57,7 @@ end
 ---@param callback? vibing.Callback
 ---@param chat? table The text of the chat that the request is about. Only here may bytes be invalid UTF-8.
 function M.request(method, params, callback, chat)
-  callback = callback or function(err)
-    if err then
-      require("vibing.notify").error(err)
-    end
-  end
+  callback = callback or require("vibing.notify").unless_error()
   local problem = M.start()
   if problem then
     return H.act(function()

@@ -1,9 +1,9 @@
 ---Saved chats: picking one, stepping through them, and those that are saved elsewhere, loaded or shared.
 local chats = require("vibing.chat")
 local daemon = require("vibing.daemon")
+local dialog = require("vibing.dialog")
 local notify = require("vibing.notify")
 local output = require("vibing.chat.output")
-local window = require("vibing.chat.window")
 
 local M = {}
 local H = {}
@@ -74,17 +74,13 @@ end
 ---@param chat vibing.Chat
 function M.share(chat)
   chats.request(chat, "library.outgoing", nil, function(outgoing)
-    local buf = vim.api.nvim_create_buf(false, true)
-    vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(outgoing.text, "\n", { plain = true }))
-    vim.bo[buf].syntax = "vibing"
-    local win = window.dialog(buf, 100, 0.8, {
-      title = (" Post this to %s? "):format(outgoing.url),
-      footer = (" [gy] post  [q] cancel · %d masked · anyone with the link can read it "):format(outgoing.masked),
-    })
-    local wo = vim.wo[win][0]
-    wo.wrap, wo.foldenable, wo.conceallevel = true, false, 0
+    local buf, win = dialog.open(require("vibing.layout").centred(100, 0.8), {
+      title = ("Post this to %s?"):format(outgoing.url),
+      footer = ("[gy] post  [q] cancel · %d masked · anyone with the link can read it"):format(outgoing.masked),
+    }, vim.split(outgoing.text, "\n", { plain = true }))
+    vim.bo[buf].syntax, vim.wo[win][0].conceallevel = "vibing", 0
     vim.fn.matchadd("Search", "\\[masked]")
-    vim.keymap.set("n", "gn", "<Cmd>close<CR>", { buffer = buf, desc = "Cancel" })
+    dialog.close_on(buf, { "q", "<Esc>", "gn" })
     vim.keymap.set("n", "gy", function()
       local text = table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), "\n") .. "\n"
       vim.api.nvim_win_close(win, true)
@@ -118,30 +114,22 @@ end
 ---@param params? table
 ---@param on_result fun(result: any)
 function H.request(method, params, on_result)
-  daemon.request(method, params, function(err, result)
-    if err then
-      return notify.error(err)
-    end
-    -- A picker may wait for the user, and must not hold up the daemon's other messages.
-    vim.schedule(function()
-      on_result(result)
-    end)
-  end)
+  daemon.request(method, params, notify.unless_error(on_result))
 end
 
 ---@param listed vibing.ListedChat[]
 ---@param deleted? boolean
 function H.select(listed, deleted)
-  vim.ui.select(listed, {
+  dialog.select(listed, {
     prompt = deleted and "Restore a chat" or "Chats",
     kind = "vibing.chat",
     format_item = function(item)
       return item.label
     end,
   }, function(item)
-    if item and deleted then
+    if deleted then
       H.request("library.restore", { path = item.path }, H.open)
-    elseif item and H.open(item.path) and item.row then
+    elseif H.open(item.path) and item.row then
       vim.fn.cursor(item.row + 1, 1)
       vim.cmd("normal! zt")
     end

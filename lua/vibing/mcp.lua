@@ -36,12 +36,7 @@ function M.command(args)
   if chat then
     return chats.request(chat, "mcp.command", params, show)
   end
-  daemon.request("mcp.command", params, function(err, servers)
-    if err then
-      return notify.error(err)
-    end
-    show(servers)
-  end)
+  daemon.request("mcp.command", params, notify.unless_error(show))
 end
 
 ---@param lead string
@@ -79,28 +74,7 @@ function H.open(servers)
       table.insert(lines, "  " .. line)
     end
   end
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
-  vim.bo[buf].bufhidden, vim.bo[buf].modifiable = "wipe", false
-  local width = math.max(1, math.min(76, vim.o.columns - 4))
-  local win = vim.api.nvim_open_win(buf, true, {
-    relative = "editor",
-    row = 2,
-    col = math.floor((vim.o.columns - width) / 2) - 1,
-    width = width,
-    height = 1,
-    style = "minimal",
-    border = require("vibing.config").get().chat.window.border,
-    title = " MCP servers ",
-  })
-  vim.wo[win].wrap, vim.wo[win].linebreak, vim.wo[win].breakindent = true, true, true
-  vim.api.nvim_win_set_height(win, math.min(vim.api.nvim_win_text_height(win, {}).all, vim.o.lines - 6))
-  local function close()
-    pcall(vim.api.nvim_win_close, win, true)
-  end
-  vim.keymap.set("n", "q", close, { buffer = buf, nowait = true, desc = "Close" })
-  vim.keymap.set("n", "<Esc>", close, { buffer = buf, desc = "Close" })
-  vim.api.nvim_create_autocmd("WinLeave", { buffer = buf, once = true, callback = vim.schedule_wrap(close) })
+  require("vibing.dialog").show(lines, { title = "MCP servers", footer = "q close" })
 end
 
 return M

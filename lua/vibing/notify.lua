@@ -28,4 +28,17 @@ function M.error(text)
   show(text, vim.log.levels.ERROR)
 end
 
+---A callback for a request: an error is shown, and a result passed on.
+---@param on_result? fun(result: any)
+---@return vibing.Callback
+function M.unless_error(on_result)
+  return function(err, result)
+    if err then
+      M.error(err)
+    elseif on_result then
+      on_result(result)
+    end
+  end
+end
+
 return M

@@ -1,5 +1,6 @@
 ---The `/permissions` menu. It only composes slash commands and requests: the daemon checks and applies them.
 local chats = require("vibing.chat")
+local dialog = require("vibing.dialog")
 local output = require("vibing.chat.output")
 
 local M = {}
@@ -10,8 +11,6 @@ local H = {}
 ---@field modes string[]
 ---@field grants { scope: "chat"|"project", rule: string }[]
 ---@field trusted string[]
-
----@alias vibing.MenuEntry { [1]: string, [2]: fun() } A label, and what choosing it does.
 
 local LISTS = { "allow", "ask", "deny" }
 
@@ -27,26 +26,20 @@ local SUBJECTS = {
 
 ---@param chat vibing.Chat
 function M.open(chat)
-  -- The built-in menu blocks, so it must not open while the daemon's messages are being handled.
-  chats.request(
-    chat,
-    "permissions.overview",
-    nil,
-    vim.schedule_wrap(function(overview)
-      H.choose("Permissions of this chat", H.menu(chat, overview))
-    end)
-  )
+  chats.request(chat, "permissions.overview", nil, function(overview)
+    dialog.menu("Permissions of this chat:", H.menu(chat, overview))
+  end)
 end
 
 ---@param chat vibing.Chat
 ---@param overview vibing.PermissionOverview
----@return vibing.MenuEntry[]
+---@return vibing.Choice[]
 function H.menu(chat, overview)
-  ---@type vibing.MenuEntry[]
+  ---@type vibing.Choice[]
   local menu = {}
   local function submenu(label, choices)
     if #choices > 0 then
-      table.insert(menu, H.choice(label, H.choose, label, choices))
+      table.insert(menu, dialog.choice(label, dialog.menu, label .. ":", choices))
     end
   end
   submenu("Allow", H.subjects(chat, "allow"))
@@ -55,26 +48,26 @@ function H.menu(chat, overview)
   submenu(
     ("Change the mode (%s)"):format(overview.lists.mode),
     vim.tbl_map(function(mode)
-      return H.choice(mode, H.run, chat, "/permissions " .. mode)
+      return dialog.choice(mode, H.run, chat, "/permissions " .. mode)
     end, overview.modes)
   )
   table.insert(
     menu,
-    H.choice("What would a command get?", H.complete, chat, "Command or Tool(argument)", "/permissions")
+    dialog.choice("What would a command get?", H.complete, chat, "Command or Tool(argument)", "/permissions")
   )
   local rules, grants = {}, {}
   for _, list in ipairs(LISTS) do
     for _, rule in ipairs(overview.lists[list]) do
-      table.insert(rules, H.choice(("%s: %s"):format(list, rule), H.run, chat, ("/%s -%s"):format(list, rule)))
+      table.insert(rules, dialog.choice(("%s: %s"):format(list, rule), H.run, chat, ("/%s -%s"):format(list, rule)))
     end
   end
   for _, grant in ipairs(overview.grants) do
     local label = ("%s, for this %s"):format(grant.rule, grant.scope)
-    table.insert(grants, H.choice(label, H.withdraw, chat, label, "permissions.withdraw", grant))
+    table.insert(grants, dialog.choice(label, H.withdraw, chat, label, "permissions.withdraw", grant))
   end
   for _, subject in ipairs(overview.trusted) do
     local label = "trust in " .. subject
-    table.insert(grants, H.choice(label, H.withdraw, chat, label, "permissions.distrust", { subject = subject }))
+    table.insert(grants, dialog.choice(label, H.withdraw, chat, label, "permissions.distrust", { subject = subject }))
   end
   submenu(("Remove a rule (%d)"):format(#rules), rules)
   submenu(("Withdraw a grant (%d)"):format(#grants), grants)
@@ -83,12 +76,12 @@ end
 
 ---@param chat vibing.Chat
 ---@param list string
----@return vibing.MenuEntry[]
+---@return vibing.Choice[]
 function H.subjects(chat, list)
   local choices = vim.tbl_map(function(subject)
-    return H.choice(("%s (%s)"):format(subject[1], subject[2]), H.build, chat, list, subject[2], subject[3])
+    return dialog.choice(("%s (%s)"):format(subject[1], subject[2]), H.build, chat, list, subject[2], subject[3])
   end, SUBJECTS)
-  table.insert(choices, H.choice("Another tool", H.complete, chat, "Rule, such as `mcp__github`", "/" .. list))
+  table.insert(choices, dialog.choice("Another tool", H.complete, chat, "Rule, such as `mcp__github`", "/" .. list))
   return choices
 end
 
@@ -100,11 +93,9 @@ function H.build(chat, list, tool, prompt)
   if not prompt then
     return H.run(chat, ("/%s %s"):format(list, tool))
   end
-  vim.ui.input({ prompt = prompt .. " (empty for all): " }, function(pattern)
-    if pattern then
-      pattern = vim.trim(pattern)
-      H.run(chat, ("/%s %s"):format(list, pattern == "" and tool or ("%s(%s)"):format(tool, pattern)))
-    end
+  dialog.input({ prompt = prompt .. " (empty for all): " }, function(pattern)
+    pattern = vim.trim(pattern)
+    H.run(chat, ("/%s %s"):format(list, pattern == "" and tool or ("%s(%s)"):format(tool, pattern)))
   end)
 end
 
@@ -113,8 +104,8 @@ end
 ---@param prompt string
 ---@param command string
 function H.complete(chat, prompt, command)
-  vim.ui.input({ prompt = prompt .. ": " }, function(argument)
-    if argument and vim.trim(argument) ~= "" then
+  dialog.input({ prompt = prompt .. ": " }, function(argument)
+    if vim.trim(argument) ~= "" then
       H.run(chat, command .. " " .. argument)
     end
   end)
@@ -135,40 +126,9 @@ end
 function H.withdraw(chat, label, method, params)
   if chats.by_id(chat.id) then
     chats.request(chat, method, params, function()
-      output.note(chat, "◇ Withdrawn: " .. label)
+      output.inform(chat, "Withdrawn: " .. label)
     end)
   end
-end
-
----@param label string
----@param action function
----@param ... any Its arguments.
----@return vibing.MenuEntry
-function H.choice(label, action, ...)
-  local arguments = vim.F.pack_len(...)
-  return {
-    label,
-    function()
-      action(vim.F.unpack_len(arguments))
-    end,
-  }
-end
-
----@param prompt string
----@param choices vibing.MenuEntry[]
-function H.choose(prompt, choices)
-  vim.ui.select(choices, {
-    prompt = prompt .. ":",
-    format_item = function(choice)
-      return choice[1]
-    end,
-  }, function(choice)
-    -- The built-in menu would otherwise stay on the screen, and end in a hit-enter prompt.
-    vim.cmd.redraw()
-    if choice then
-      choice[2]()
-    end
-  end)
 end
 
 return M

@@ -1,5 +1,6 @@
 ---The live chats of this project in every Neovim: listing them, answering them, and aiming queries at one.
 local daemon = require("vibing.daemon")
+local dialog = require("vibing.dialog")
 local notify = require("vibing.notify")
 
 local M = {}
@@ -17,7 +18,6 @@ local H = {}
 ---@field approval? { id: integer, title: string, text: string, lasting: boolean }
 
 ---@alias vibing.Aim { version: integer, id: string, path: string, task: string }
----@alias vibing.Choice { label: string, act: fun(session: vibing.Session), session: vibing.Session? }
 
 ---Runs `:VibingSessions`.
 function M.pick()
@@ -27,14 +27,14 @@ function M.pick()
     for _, session in ipairs(sessions) do
       table.insert(
         choices,
-        H.choice(H.label(session) .. (session == aimed and "  ← queries" or ""), H.offer, session)
+        dialog.choice(H.label(session) .. (session == aimed and "  ← queries" or ""), H.offer, session)
       )
     end
-    choices[#choices + 1] = aim and H.choice("Stop aiming queries at: " .. aim.task, H.forget_aim)
+    choices[#choices + 1] = aim and dialog.choice("Stop aiming queries at: " .. aim.task, H.forget_aim)
     if not choices[1] then
       return notify.info("No chat of this project is open in any Neovim")
     end
-    H.select("Live chats", choices)
+    dialog.menu("Live chats", choices)
   end)
 end
 
@@ -54,10 +54,7 @@ function M.deliver(message)
       )
     end
     notify.info("Asking in: " .. session.task)
-    daemon.request("sessions.query", { pid = session.pid, chat = session.chat, text = message }, function(err)
-      if err then
-        return notify.error(err)
-      end
+    H.request("query", { pid = session.pid, chat = session.chat, text = message }, function()
       notify.info("The answer is in: " .. session.task)
     end)
   end)
@@ -68,13 +65,7 @@ end
 ---@param params table
 ---@param on_result? fun(result: any)
 function H.request(method, params, on_result)
-  daemon.request("sessions." .. method, params, function(err, result)
-    if err then
-      notify.error(err)
-    elseif on_result then
-      on_result(result)
-    end
-  end)
+  daemon.request("sessions." .. method, params, notify.unless_error(on_result))
 end
 
 ---@param on_result fun(sessions: vibing.Session[])
@@ -92,60 +83,26 @@ function H.label(session)
   return table.concat(parts, "  ")
 end
 
----@param label string
----@param act fun(session: vibing.Session)
----@param session? vibing.Session
----@return vibing.Choice
-function H.choice(label, act, session)
-  return { label = label, act = act, session = session }
-end
-
----@param prompt string
----@param choices vibing.Choice[]
-function H.select(prompt, choices)
-  -- The built-in picker blocks, and the daemon's other messages must not wait behind it.
-  vim.schedule(function()
-    vim.cmd.redraw()
-    vim.ui.select(choices, {
-      prompt = prompt,
-      format_item = function(choice)
-        return choice.label
-      end,
-    }, function(choice)
-      if choice then
-        vim.cmd.redraw()
-        choice.act(choice.session)
-      end
-    end)
-  end)
-end
-
 ---@param session vibing.Session
 function H.offer(session)
-  local choices = { H.choice("Jump to it", H.jump, session), H.choice("Aim queries at it", H.set_aim, session) }
+  local choices =
+    { dialog.choice("Jump to it", H.jump, session), dialog.choice("Aim queries at it", H.set_aim, session) }
   if session.approval then
-    table.insert(choices, 1, H.choice("Answer: " .. session.approval.title, H.review, session))
+    table.insert(choices, 1, dialog.choice("Answer: " .. session.approval.title, H.review, session))
   end
-  H.select(session.task, choices)
+  dialog.menu(session.task, choices)
 end
 
 ---Shows all that is asked, which a picker's line has no room for, with the keys of an approval in a chat.
 ---@param session vibing.Session
 function H.review(session)
   local approval = assert(session.approval, "the chat waits for nothing")
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(approval.text, "\n", { plain = true }))
-  vim.bo[buf].bufhidden, vim.bo[buf].syntax, vim.bo[buf].modifiable = "wipe", "vibing", false
-  local window = require("vibing.chat.window")
-  local win = window.split(buf, "bottom", 2, true)
-  vim.wo[win][0].wrap = true
-  vim.api.nvim_win_set_height(win, math.min(vim.api.nvim_win_text_height(win, {}).all, window.cells(0.6, vim.o.lines)))
-  local function close()
-    pcall(vim.api.nvim_win_close, win, true)
-  end
-  vim.keymap.set("n", "q", close, { buffer = buf, desc = "Leave it waiting" })
+  local origin, lines = vim.api.nvim_get_current_win(), vim.split(approval.text, "\n", { plain = true })
+  local buf = dialog.show(lines, { title = vim.fn.strtrans(session.task), footer = "q leaves it waiting" })
+  vim.bo[buf].syntax = "vibing"
   require("vibing.approval").map_keys(buf, approval, function(answer)
-    close()
+    -- Leaving the float closes it. A plugin's prompt for a reason has left it already.
+    pcall(vim.api.nvim_set_current_win, origin)
     local chat = session.pid == vim.uv.os_getpid() and require("vibing.chat").by_id(session.chat)
     if chat then
       return require("vibing.chat").request(chat, "chat.answer", { id = approval.id, answer = answer })

@@ -153,7 +153,7 @@ t.test("a changed, deleted or wiped target stops with a message, and the queue g
   world.server:release()
   ed:wait_state("idle")
   t.eq({ ed:buf(), ed:text(), #world.server.requests }, { buf, "one!\nsame\nLAST", 2 })
-  t.has(ed:messages(), "Conflict: the selected text at line 1 has changed")
+  t.has(ed:messages(), "Conflict: the text at line 1 has changed")
   t.has(ed:messages(), "was deleted")
   t.has(ed:messages(), "the buffer was closed")
   t.has(ed:screen(), "the model's work")

@@ -113,3 +113,23 @@ t.test("an aimed query is read-only, is remembered, and says when its chat has g
   third:wait_message("by itself again")
   t.eq(third:lua(deliver), false)
 end)
+
+t.test("a notice names the way to the chat that asks, and answering there gives the focus back", function(world)
+  local ed = world:editor({ permissions = { ask = { "Bash" } } })
+  local asking = ed:chat("right")
+  world.server:add(
+    vim.tbl_extend("force", t.stall("Wait"), { blocks = { "Wait", { tool = "Bash", input = { command = "true" } } } }),
+    "Done."
+  )
+  ed:send("Go")
+  ed:wait_text("Wait")
+  ed:keys("q")
+  local other = ed:chat("right")
+  world.server:release()
+  ed:wait_message("A hidden chat asks: Run a command. See :VibingSessions")
+  pick(ed, "[Run a command]", "Answer")
+  ed:wait_text("Approve?")
+  ed:keys("gy")
+  ed:wait_text("Done.", asking)
+  t.eq({ ed:buf(), ed:eval("winnr('$')") }, { other, 2 })
+end)

@@ -127,18 +127,16 @@ end
 function M.slash_commands()
   local chat = chats.latest() or M.new()
   chats.request(chat, "library.commands", { asker = require("vibing.completion").asker(chat) }, function(commands)
-    vim.schedule(function()
-      vim.ui.select(commands, {
-        prompt = "Slash commands",
-        kind = "vibing.command",
-        format_item = function(command)
-          return ("%-18s %s"):format(("/%s %s"):format(command.name, command.arguments), command.description)
-        end,
-      }, function(command)
-        if command and not chat.sync.detached then
-          H.begin_draft(chat, ("/%s "):format(command.name))
-        end
-      end)
+    require("vibing.dialog").select(commands, {
+      prompt = "Slash commands",
+      kind = "vibing.command",
+      format_item = function(command)
+        return ("%-18s %s"):format(("/%s %s"):format(command.name, command.arguments), command.description)
+      end,
+    }, function(command)
+      if not chat.sync.detached then
+        H.begin_draft(chat, ("/%s "):format(command.name))
+      end
     end)
   end)
 end

@@ -79,8 +79,8 @@ end
 
 ---@param chat vibing.Chat
 function M.prompt(chat)
-  vim.ui.input({ prompt = "Attach: ", completion = "file" }, function(path)
-    if path and path ~= "" then
+  require("vibing.dialog").input({ prompt = "Attach: ", completion = "file" }, function(path)
+    if path ~= "" then
       chats.send(chat, "/context " .. absolute(path))
     end
   end)

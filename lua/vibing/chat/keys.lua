@@ -1,4 +1,4 @@
----The keys of a chat buffer, and the float that lists them.
+---The keys of a chat buffer.
 local M = {}
 local H = {}
 
@@ -62,10 +62,11 @@ end
 ---@return fun()
 function H.quickfix(command)
   return function()
-    local count = vim.v.count1
+    local count, origin = vim.v.count1, vim.api.nvim_get_current_win()
     vim.api.nvim_set_current_win(require("vibing.editor.windows").code() or 0)
     local ok, problem = pcall(vim.api.nvim_command, count .. command)
     if not ok then
+      vim.api.nvim_set_current_win(origin)
       require("vibing.notify").error((tostring(problem):gsub("^.-E%d+: ", "")))
     end
   end
@@ -94,24 +95,7 @@ function H.help()
     { "/", "In the draft: a command. /help lists them" },
     { "@", "In the draft: mention a file, an agent or a list" },
   })
-  local lines = vim.tbl_map(function(row)
-    return (" %-7s %s "):format(row[1], row[2])
-  end, rows)
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
-  vim.bo[buf].modifiable = false
-  local width = math.max(unpack(vim.tbl_map(vim.api.nvim_strwidth, lines)))
-  local win =
-    require("vibing.chat.window").dialog(buf, width, #lines, { title = " Keys ", footer = " :help vibing-chat " })
-  vim.cmd([[syntax match VibingKey /^ \S\+\%( gn\)\=/]])
-  vim.keymap.set("n", "g?", "<Cmd>close<CR>", { buffer = buf })
-  vim.api.nvim_create_autocmd("WinLeave", {
-    buffer = buf,
-    once = true,
-    callback = vim.schedule_wrap(function()
-      pcall(vim.api.nvim_win_close, win, true)
-    end),
-  })
+  require("vibing.dialog").keys(rows, "vibing-chat")
 end
 
 return M

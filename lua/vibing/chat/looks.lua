@@ -5,14 +5,14 @@ local folds = require("vibing.chat.folds")
 local M = {}
 local H = {}
 
----A wrapped line goes on under its text, and not under its bullet or marker.
-local MARKERS = [[^\s*\%(\d\+[.)]\|[-*+>┊⎿]\|◇ │\|◇\)\s\+]]
+---Longer than the 100 ms for which render-markdown.nvim ignores a change that follows another.
+local QUIET_MS = 200
 
 ---@param chat vibing.Chat
 ---@param group integer
 function M.attach(chat, group)
-  vim.bo[chat.buf].formatlistpat = MARKERS
   folds.attach(chat)
+  H.announce_changes(chat)
   vim.api.nvim_create_autocmd("BufWinEnter", {
     group = group,
     buffer = chat.buf,
@@ -30,6 +30,37 @@ function M.show_state(chat)
   vim.tbl_map(bar.tint, vim.fn.win_findbuf(chat.buf))
 end
 
+---Plugins that decorate Markdown redraw on TextChanged, which Neovim fires only for the current buffer. So it is fired
+---again once our writes pause.
+---@param chat vibing.Chat
+function H.announce_changes(chat)
+  local written
+  local function announce()
+    local left = written + QUIET_MS - vim.uv.now()
+    if left > 0 then
+      return vim.defer_fn(announce, left)
+    end
+    written = nil
+    local win = not chat.sync.detached and vim.fn.win_findbuf(chat.buf)[1]
+    if win then
+      vim.api.nvim_win_call(win, function()
+        vim.api.nvim_exec_autocmds("TextChanged", { buffer = chat.buf, modeline = false })
+      end)
+    end
+  end
+  vim.api.nvim_buf_attach(chat.buf, false, {
+    on_lines = function()
+      if chat.sync.writer ~= "user" then
+        if not written then
+          vim.defer_fn(announce, QUIET_MS)
+        end
+        written = vim.uv.now()
+      end
+      return chat.sync.detached
+    end,
+  })
+end
+
 ---@param chat vibing.Chat
 function H.dress(chat)
   local wrap = require("vibing.config").get().ui.wrap
@@ -43,7 +74,7 @@ function H.dress(chat)
       wo.foldtext = "v:lua.require'vibing.chat.folds'.text()"
       wo.foldmethod, wo.foldenable, wo.foldminlines, wo.conceallevel = "manual", true, 0, 2
       if wrap == "on" then
-        wo.wrap, wo.linebreak, wo.breakindent, wo.breakindentopt = true, true, true, "list:-1"
+        require("vibing.prose").wrap(win)
       elseif wrap == "off" then
         wo.wrap = false
       end

@@ -1,11 +1,9 @@
 ---Putting the model's text at a target, and touching no more than differs.
+local content = require("vibing.editor.content")
 local targets = require("vibing.inline.target")
 
 local M = {}
 local H = {}
-
----@diagnostic disable-next-line: deprecated
-local diff = vim.text and vim.text.diff or vim.diff
 
 ---@class vibing.InlineEdit
 ---@field row integer The first of the lines that it changes.
@@ -127,9 +125,7 @@ end
 ---@return [integer, integer][] changed The first row and the number of rows of each change, as they are now.
 function H.rewrite(buf, edit)
   local old, new, changed = edit.old, edit.new, {}
-  local hunks = #new == 0 and { { 1, #old, 0, 0 } }
-    or diff(table.concat(old, "\n") .. "\n", table.concat(new, "\n") .. "\n", { result_type = "indices" })
-  ---@cast hunks integer[][]
+  local hunks = content.hunks(old, new)
   H.keeping_marks(buf, function()
     for _, hunk in ipairs(hunks) do
       for offset = 0, math.min(hunk[2], hunk[4]) - 1 do
@@ -188,12 +184,11 @@ end
 ---@return [integer, integer][] changed
 function M.put(target, spans, replace, text)
   local buf, options = target.buf, vim.bo[target.buf]
-  local break_undo = require("vibing.editor.content").break_undo
   replace = replace and target.shape ~= "cursor"
   local edit = replace and H.replace(target, spans, text) or H.insert(target, spans[#spans], text)
   local holders, readonly, ok, changed = H.holders(buf, edit), options.readonly, false, {}
   holders[target] = replace and edit.spans or holders[target]
-  break_undo(buf)
+  content.break_undo(buf)
   vim.api.nvim_buf_call(buf, function()
     if target.tick == vim.api.nvim_buf_get_changedtick(buf) then
       vim.cmd.undojoin()
@@ -203,7 +198,7 @@ function M.put(target, spans, replace, text)
     ok, changed = pcall(H.rewrite, buf, edit)
     vim.cmd("noautocmd setlocal " .. (readonly and "readonly" or "noreadonly"))
   end)
-  break_undo(buf)
+  content.break_undo(buf)
   if not ok then
     error(changed, 0)
   end

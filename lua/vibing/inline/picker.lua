@@ -1,4 +1,6 @@
 ---The picker: actions on the left, and an instruction on the right.
+local dialog = require("vibing.dialog")
+
 local M = {}
 
 local CHOICES = {
@@ -12,25 +14,6 @@ local CHOICES = {
 
 local LIST_WIDTH = 34
 
----Opens a float on a scratch buffer, and enters it.
----@param config vim.api.keyset.win_config
----@param title string
----@param footer string
----@return integer buf
----@return integer win
-function M.float(config, title, footer)
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.bo[buf].bufhidden = "wipe"
-  config.relative, config.style = "editor", "minimal"
-  config.border = require("vibing.config").get().chat.window.border
-  if config.border ~= "none" then
-    config.title, config.footer = (" %s "):format(title), { { (" %s "):format(footer), "Comment" } }
-  end
-  local win = vim.api.nvim_open_win(buf, true, config)
-  vim.wo[win][0].winfixbuf, vim.wo[win][0].wrap, vim.wo[win][0].linebreak = true, true, true
-  return buf, win
-end
-
 ---@param on_pick fun(order: vibing.Order?) Called once, with nothing for a cancel.
 function M.open(on_pick)
   if vim.fn.getcmdwintype() ~= "" then
@@ -41,13 +24,12 @@ function M.open(on_pick)
   local left = math.min(LIST_WIDTH, math.floor(width / 2) - 2)
   local row, col = math.max(math.floor((vim.o.lines - #CHOICES) / 2) - 2, 0), math.floor((vim.o.columns - width) / 2)
   local box = { row = row, col = col + left + 2, width = math.max(width - left - 4, 1), height = #CHOICES }
-  local input, input_win = M.float(box, "Instruction", "<Tab> other pane")
+  local input, input_win = dialog.open(box, { title = "Instruction", footer = "<Tab> other pane" })
   box = { row = row, col = col, width = math.max(left, 1), height = #CHOICES }
-  local list, list_win = M.float(box, "Action", "<CR> run  <Esc> cancel")
   local lines = vim.tbl_map(function(choice)
     return (" %-9s%s"):format(unpack(choice))
   end, CHOICES)
-  vim.api.nvim_buf_set_lines(list, 0, -1, true, lines)
+  local list, list_win = dialog.open(box, { title = "Action", footer = "<CR> run  <Esc> cancel" }, lines)
   vim.bo[list].modifiable, vim.wo[list_win][0].cursorline, vim.wo[list_win][0].wrap = false, true, false
 
   local group = vim.api.nvim_create_augroup("vibing.inline.picker", {})

@@ -104,7 +104,7 @@ function M.locate(target, exact)
     in_line = in_line and (target.shape ~= "block" or end_row == spans[1].row + index - 1)
   end
   if exact and (not in_line or M.text(buf, spans) ~= target.text) then
-    return nil, ("Conflict: the selected text at line %d has changed, and is left as it is."):format(spans[1].row + 1)
+    return nil, ("Conflict: the text at line %d has changed, so it stays."):format(spans[1].row + 1)
   end
   return spans
 end

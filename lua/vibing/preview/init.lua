@@ -60,13 +60,7 @@ end
 ---@param params table
 ---@param on_result fun(result: any)
 function M.ask(subject, params, on_result)
-  subject.request(params, function(err, result)
-    if err then
-      notify.error(err)
-    else
-      on_result(result)
-    end
-  end)
+  subject.request(params, notify.unless_error(on_result))
 end
 
 ---@param names string[]

@@ -1,4 +1,5 @@
 ---The preview's keys, which are the same in every pane.
+local dialog = require("vibing.dialog")
 local draw = require("vibing.preview.draw")
 local notify = require("vibing.notify")
 local preview = require("vibing.preview")
@@ -67,12 +68,10 @@ function H.comment(view)
   end
   local key = views.key(line.hunk)
   local prompt = ("Comment on line %d: "):format(line.hunk.line)
-  vim.ui.input({ prompt = prompt, default = (view.comments[key] or {}).text }, function(text)
-    if text then
-      local comment = { name = vim.fn.strtrans(file.name), line = line.hunk.line, text = text:gsub("\n", " ") }
-      view.comments[key] = text:find("%S") and comment or nil
-      views.draw_comments(view)
-    end
+  dialog.input({ prompt = prompt, default = (view.comments[key] or {}).text }, function(text)
+    local comment = { name = vim.fn.strtrans(file.name), line = line.hunk.line, text = text:gsub("\n", " ") }
+    view.comments[key] = text:find("%S") and comment or nil
+    views.draw_comments(view)
   end)
 end
 
@@ -133,10 +132,7 @@ function H.close()
 end
 
 function H.help()
-  local lines = vim.tbl_map(function(key)
-    return (" %-9s %s "):format(key[1], key[2])
-  end, H.keys)
-  vim.lsp.util.open_floating_preview(lines, "", { border = "rounded", focusable = false, zindex = 60 })
+  dialog.keys(H.keys, "vibing-preview")
 end
 
 ---Keys, what they do, and an action for each.

@@ -7,8 +7,6 @@ local M = {}
 ---@field win integer
 ---@field rows integer How many it has to show.
 
----@alias vibing.Box { row: integer, col: integer, width: integer, height: integer } With its border.
-
 local SIDE_BY_SIDE_FROM = 120
 
 ---@param title string
@@ -49,10 +47,10 @@ local function cut(box, side, size)
 end
 
 ---@param pane vibing.Pane
----@param box vibing.Box
+---@param box vibing.Box With its border.
 ---@param hints? string[] The most needed first. Those that do not fit are left out.
 local function place(pane, box, hints)
-  local border = require("vibing.config").get().chat.window.border
+  local border = require("vibing.layout").border()
   local frame = border == "none" and 0 or 2
   local config = {
     relative = "editor",

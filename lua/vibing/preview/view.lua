@@ -44,8 +44,7 @@ function M.open(subject, start)
   vim.wo[diff.win][0].wrap = true
   if subject.response then
     panes.fill(view.panes[3], subject.response)
-    vim.wo[view.panes[3].win][0].wrap = true
-    require("vibing.preview.highlight").syntax(view.panes[3].buf, "markdown")
+    require("vibing.prose").dress(view.panes[3].win)
   end
   H.arrange(view)
   -- Entered before the files arrive, so that keys typed ahead do not go to the chat.
@@ -94,7 +93,8 @@ end
 
 ---@param view vibing.View
 function H.arrange(view)
-  panes.arrange(view.panes[1], view.panes[2], view.panes[3], HINTS)
+  local hints = vim.list_extend({ next(view.comments) and "s send comments" }, HINTS)
+  panes.arrange(view.panes[1], view.panes[2], view.panes[3], hints)
 end
 
 ---@param view vibing.View
@@ -202,7 +202,6 @@ function M.pick(view)
     view.shown, pane.title = file, "Diff: " .. vim.fn.strtrans(file.name)
     draw.diff(pane, file, diff)
     M.draw_comments(view)
-    H.arrange(view)
     local hunk = diff.hunks[math.min(place or 1, #diff.hunks)]
     local row = vim.iter(ipairs(draw.lines)):find(function(_, line)
       return line.hunk == hunk
@@ -239,6 +238,7 @@ function M.draw_comments(view)
       return comment.text
     end
   end)
+  H.arrange(view)
 end
 
 return M

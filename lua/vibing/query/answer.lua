@@ -121,13 +121,11 @@ end
 
 ---@param answer vibing.Answer
 function H.continue(answer)
-  require("vibing.daemon").request("inline.continue", { id = answer.target.id }, function(err, path)
-    if err then
-      return notify.error(err)
-    end
+  local function on_saved(path)
     H.close(answer)
     require("vibing.chat.commands").open(path)
-  end)
+  end
+  require("vibing.daemon").request("inline.continue", { id = answer.target.id }, notify.unless_error(on_saved))
 end
 
 ---@param answer vibing.Answer
@@ -170,9 +168,13 @@ function H.open(answer, kind, enter, filetype)
   local buf = vim.api.nvim_create_buf(false, true)
   vim.bo[buf].bufhidden, vim.bo[buf].undolevels, vim.bo[buf].modifiable = "wipe", -1, false
   vim.api.nvim_buf_set_name(buf, ("vibing://%s/%d"):format(answer.title:lower(), answer.target.id))
-  require("vibing.preview.highlight").syntax(buf, filetype or "markdown")
   answer.buf, answer.win, answer.proposals = buf, window.open(buf, kind, enter), {}
   open[kind] = answer
+  if filetype then
+    require("vibing.preview.highlight").syntax(buf, filetype)
+  else
+    require("vibing.prose").dress(answer.win)
+  end
   H.map_keys(answer)
   vim.api.nvim_create_autocmd("BufWipeout", {
     buffer = buf,

@@ -1,7 +1,7 @@
 ---A float in which to write a question of several lines.
 local M = {}
 
-local HEIGHT = 8
+local WIDTH, HEIGHT = 76, 8
 
 ---@param title string
 ---@param on_question fun(question: string?) Called once, with nothing for a cancel.
@@ -10,10 +10,8 @@ function M.open(title, on_question)
     require("vibing.notify").error("Leave the command-line window first")
     return on_question(nil)
   end
-  local origin, width = vim.api.nvim_get_current_win(), math.max(math.min(vim.o.columns - 4, 76), 1)
-  local row, col = math.max(math.floor((vim.o.lines - HEIGHT) / 2) - 2, 0), math.floor((vim.o.columns - width) / 2) - 1
-  local box = { row = row, col = col, width = width, height = HEIGHT }
-  local buf, win = require("vibing.inline.picker").float(box, title, ":w send  q cancel")
+  local origin, box = vim.api.nvim_get_current_win(), require("vibing.layout").centred(WIDTH, HEIGHT)
+  local buf, win = require("vibing.dialog").open(box, { title = title, footer = ":w send  q cancel" })
   vim.api.nvim_buf_set_name(buf, "vibing://question/" .. buf)
   vim.bo[buf].buftype, vim.bo[buf].syntax = "acwrite", "markdown"
   local question

@@ -124,7 +124,7 @@ end
 
 ---@param proposals vibing.Proposal[]
 ---@return vibing.Proposal[] Those with a change that is yet to be applied.
-function M.changes(proposals)
+function H.changes(proposals)
   return vim.tbl_filter(function(proposal)
     return proposal.old_string ~= nil and not proposal.applied
   end, proposals)
@@ -133,7 +133,7 @@ end
 ---Applies the only change, or the one that the user picks.
 ---@param proposals vibing.Proposal[]
 function M.pick(proposals)
-  local changes = M.changes(proposals)
+  local changes = H.changes(proposals)
   if not changes[1] then
     return notify.info("There is no proposed change to apply")
   elseif not changes[2] then
@@ -142,11 +142,7 @@ function M.pick(proposals)
   local function format(proposal)
     return ("%s %s"):format(H.place(proposal), (proposal.message:gsub("%c", " ")))
   end
-  vim.ui.select(changes, { prompt = "Apply", format_item = format }, function(proposal)
-    if proposal then
-      H.apply(proposal)
-    end
-  end)
+  require("vibing.dialog").select(changes, { prompt = "Apply", format_item = format }, H.apply)
 end
 
 return M

@@ -1,5 +1,6 @@
 ---The window of an answer: a split, or a float at the cursor.
 local config = require("vibing.config")
+local layout = require("vibing.layout")
 
 local M = {}
 
@@ -12,7 +13,7 @@ local FLOAT_WIDTH = 80
 function M.open(buf, kind, enter)
   local options, win = config.get(), nil
   if kind == "split" then
-    win = require("vibing.chat.window").split(buf, options.query.position, options.query.size, enter)
+    win = layout.split(buf, options.query.position, options.query.size, enter)
   else
     local row = vim.fn.win_screenpos(0)[1] + vim.fn.winline() - 1
     local high = row <= vim.o.lines / 2
@@ -21,7 +22,7 @@ function M.open(buf, kind, enter)
       -- The user is at work, so it keeps to the far corner.
       box = { anchor = high and "SE" or "NE", row = high and vim.o.lines - 2 or 0, col = vim.o.columns }
     end
-    box.relative, box.border = "editor", options.chat.window.border
+    box.relative, box.border = "editor", layout.border()
     box.width, box.height = math.max(math.min(FLOAT_WIDTH, vim.o.columns - 2), 1), 1
     win = vim.api.nvim_open_win(buf, enter, box)
   end
@@ -48,7 +49,7 @@ end
 ---@param keys string
 function M.frame(win, title, keys)
   local floating = vim.api.nvim_win_get_config(win).relative ~= ""
-  if floating and config.get().chat.window.border ~= "none" then
+  if floating and layout.border() ~= "none" then
     vim.api.nvim_win_set_config(
       win,
       { title = (" %s "):format(title), footer = { { (" %s "):format(keys), "Comment" } } }
