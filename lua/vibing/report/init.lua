@@ -2,6 +2,7 @@
 local config = require("vibing.config")
 local daemon = require("vibing.daemon")
 local notify = require("vibing.notify")
+local starting = require("vibing.words").starting
 local status = require("vibing.status")
 local window = require("vibing.chat.window")
 
@@ -66,13 +67,13 @@ function M.complete_kind(lead, line, cursor)
   if before == "--dir" then
     return vim.fn.getcompletion(lead, "dir")
   end
-  return H.starting(lead, before:match("^VibingRep") and KINDS or before == "--by" and GROUPINGS or FLAGS)
+  return starting(lead, before:match("^VibingRep") and KINDS or before == "--by" and GROUPINGS or FLAGS)
 end
 
 ---@param lead string
 ---@return string[]
 function M.complete_target(lead)
-  return H.starting(lead, vim.fn.sort(vim.tbl_keys(config.get().publish or {})))
+  return starting(lead, vim.fn.sort(vim.tbl_keys(config.get().publish or {})))
 end
 
 ---Makes the key that opens a file open a citation, on the lines that have one.
@@ -90,15 +91,6 @@ end
 ---@return string?
 function H.date(args)
   return args.args ~= "" and ("--date=" .. args.args) or nil
-end
-
----@param lead string
----@param words string[]
----@return string[]
-function H.starting(lead, words)
-  return vim.tbl_filter(function(word)
-    return vim.startswith(word, lead)
-  end, words)
 end
 
 ---@return string
