@@ -379,6 +379,18 @@ fn a_reply_starts_a_section_after_a_fence_that_a_wide_blank_keeps_open() {
 }
 
 #[test]
+fn a_failed_command_shows_the_end_of_its_output() {
+    let output = format!("{}b ... FAILED", "a ... ok\n".repeat(100));
+    let style = ToolStyle::new(&Ui::default()).unwrap();
+    let shown = style.finished("Bash", "make", &ToolResult::error(output));
+    assert!(
+        shown.starts_with("⏺ Bash(make)\n  ⎿  ✗ …\n     a ... ok\n"),
+        "{shown}"
+    );
+    assert!(shown.ends_with("b ... FAILED") && shown.lines().count() < 50);
+}
+
+#[test]
 fn tool_output_cannot_become_structure() {
     let mut transcript = transcript();
     let (id, name) = (String::from("1"), "Bash".into());

@@ -10,6 +10,7 @@ use crate::options::{Marker, MarkerPatterns, ResultDisplay, Ui};
 const FIRST: &str = "  ⎿  ";
 const LATER: &str = "     ";
 const COMPACT_CHARACTERS: usize = 100;
+const FAILURE_CHARACTERS: usize = 400;
 const SUMMARY_CHARACTERS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,7 +132,9 @@ impl ToolStyle {
         let beneath = match self.display {
             // A refusal names its rule and the way out, which the user needs whatever the display.
             _ if result.is_error && self.display != ResultDisplay::Full => {
-                format!("✗ {}", shortened(text, 4 * COMPACT_CHARACTERS))
+                let ending = (name == "Bash").then(|| last_lines(text)).flatten();
+                let shown = ending.unwrap_or_else(|| shortened(text, FAILURE_CHARACTERS));
+                format!("✗ {shown}")
             }
             _ if result.is_error => format!("✗ {text}"),
             ResultDisplay::None => String::new(),
@@ -210,6 +213,12 @@ fn shortened(text: &str, characters: usize) -> String {
         Some((cut, _)) => format!("{}...", &text[..cut]),
         None => text.into(),
     }
+}
+
+/// The whole lines that end a long output, which is where a command says what failed.
+fn last_lines(text: &str) -> Option<String> {
+    let (cut, _) = text.char_indices().nth_back(FAILURE_CHARACTERS)?;
+    Some(format!("…\n{}", text[cut..].split_once('\n')?.1))
 }
 
 fn printable(line: &str) -> String {

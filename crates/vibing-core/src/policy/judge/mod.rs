@@ -176,10 +176,7 @@ impl Policy {
         let verdicts = accesses.iter().map(|access| match read_only.or(plan) {
             Some(why) if access.changes() => {
                 let why = why.trim_end_matches('.');
-                Verdict::new(
-                    Action::Deny,
-                    format!("{tool} is refused, since nothing may change now: {why}."),
-                )
+                Verdict::new(Action::Deny, format!("{tool} is refused: {why}."))
             }
             _ => self.access(tool, &key, access, folder, resolve),
         });
