@@ -115,3 +115,16 @@ vim.api.nvim_create_autocmd("BufReadPost", {
     end
   end,
 })
+
+-- A session gives a chat's window an empty buffer of the chat's name, as for any that is `acwrite`. That would be taken
+-- for a new chat, and saved over the old one.
+vim.api.nvim_create_autocmd("BufFilePost", {
+  group = group,
+  pattern = { "*.vibing", "*.md" },
+  nested = true,
+  callback = function(event)
+    if vim.g.SessionLoad and vim.fn.filereadable(event.match) == 1 then
+      vim.cmd("silent edit +$")
+    end
+  end,
+})

@@ -188,3 +188,20 @@ t.test(":write to another name replaces a file only with !", function(world)
   ed:cmd("write! mine.txt")
   t.has(world:read("mine.txt"), "## User")
 end)
+
+t.test("a session brings a chat back whole, with or without its options", function(world)
+  for name, options in pairs({ ["a.vibing"] = "+=localoptions", ["b.vibing"] = "-=options", ["c.md"] = "+=options" }) do
+    world:write(
+      name,
+      "---\nvibing.nvim: true\n---\n\n## User\n\nOld\n\n## Assistant\n\nReply\n\n## User <!-- unsent -->\n\n"
+    )
+    local first = world:editor()
+    first:chat(name)
+    first:cmd(("set sessionoptions%s | mksession! Session.vim"):format(options))
+    first:quit()
+    local second = world:editor()
+    second:cmd("source Session.vim")
+    t.eq(second:turn("New", "Again"):texts(), { "Old", "Reply", "New" })
+    t.has(world:read(name), "Reply")
+  end
+end)
