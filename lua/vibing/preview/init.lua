@@ -161,14 +161,20 @@ function M.reject(args)
   end
 end
 
+---Finds the file that the line names, else the one under the cursor, from the chat's working folder.
 ---@param chat vibing.Chat
 ---@param on_file fun(path: string?, subject: vibing.Subject)
 function H.locate(chat, on_file)
-  local subject = H.of_chat(chat)
-  local line = vim.fn.strtrans(vim.api.nvim_get_current_line())
-  M.ask(subject, { action = "locate", line = line }, function(result)
-    on_file(result.path, subject)
-  end)
+  local subject, word = H.of_chat(chat), vim.fn.expand("<cfile>")
+  local function try(text, otherwise)
+    M.ask(subject, { action = "locate", line = vim.fn.strtrans(text) }, function(result)
+      if result.path or not otherwise then
+        return on_file(result.path, subject)
+      end
+      try(otherwise)
+    end)
+  end
+  try(vim.api.nvim_get_current_line(), word)
 end
 
 ---@param chat vibing.Chat
@@ -185,10 +191,11 @@ end
 ---@param chat vibing.Chat
 function M.file_under_cursor(chat)
   local word = vim.fn.expand("<cfile>")
+  local line = vim.fn.expand("<cWORD>"):match(vim.pesc(word) .. ":L?(%d+)")
   H.locate(chat, function(path)
     path = path or word
     if vim.fn.filereadable(path) == 1 or vim.fn.bufloaded(path) == 1 then
-      require("vibing.preview.jump").edit(path)
+      require("vibing.preview.jump").edit(path, tonumber(line))
     else
       notify.info("This line names no file that exists")
     end
