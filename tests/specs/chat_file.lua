@@ -205,3 +205,12 @@ t.test("a session brings a chat back whole, with or without its options", functi
     t.has(world:read(name), "Reply")
   end
 end)
+
+t.test("a plugin's view of a chat is coloured, and is no chat", function(world)
+  local ed = world:editor()
+  for command, buftype in pairs({ ["file git:///0/a.vibing"] = "", ["setlocal buftype=nowrite"] = "nowrite" }) do
+    ed:cmd(("enew | %s"):format(command))
+    ed:cmd("setfiletype vibing")
+    t.eq(ed:eval("[&buftype, b:current_syntax, maparg('<CR>', 'n')]"), { buftype, "vibing", "" })
+  end
+end)

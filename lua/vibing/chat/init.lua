@@ -51,10 +51,12 @@ function M.latest()
   return M.get() or by_buf[recent[#recent]]
 end
 
----Makes `buf` a chat. The filetype plugin calls this.
+---Makes `buf` a chat, unless it only shows one, as a picker's preview or a git revision does. The filetype plugin calls
+---this.
 ---@param buf integer
 function M.attach(buf)
-  if by_buf[buf] or vim.bo[buf].buftype == "nofile" then
+  local buftype, is_url = vim.bo[buf].buftype, vim.api.nvim_buf_get_name(buf):find("^%a[%w+.-]*://")
+  if by_buf[buf] or is_url or (buftype ~= "" and buftype ~= "acwrite") then
     return
   end
   last_id = last_id + 1
