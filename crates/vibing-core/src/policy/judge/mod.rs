@@ -65,7 +65,8 @@ impl Verdict {
         }
     }
 
-    /// The stricter of the two. Equals add up, within what a person would read.
+    /// The stricter of the two. Equals add up, within what a person would read: two of each kind of
+    /// question, so that a long list of files does not crowd out a secret among them.
     fn and(mut self, other: Self) -> Self {
         if other.action != self.action {
             return if other.action > self.action {
@@ -74,7 +75,9 @@ impl Verdict {
                 self
             };
         }
+        let why = other.reason.rsplit_once(" asks").map(|(_, why)| why);
         if self.action != Action::Deny
+            && why.is_none_or(|why| self.reason.matches(why).count() < 2)
             && self.reason.len() < 400
             && !self.reason.contains(&other.reason)
         {

@@ -306,3 +306,13 @@ fn a_line_that_may_hide_a_denied_command_never_runs_unseen() {
         &[(Deny, &made_out), (Ask, &hidden), (Allow, &plain)],
     );
 }
+
+#[test]
+fn a_question_gives_two_reasons_of_each_kind() {
+    let policy = compile(json!({ "allow": ["Bash(cat:*)"] }), &[]).unwrap();
+    assert_eq!(
+        judge(&policy, "a; b; c; d; cat .env").reason,
+        "`a` asks: no rule allows it. `b` asks: no rule allows it. \
+         Reading .env asks: it may hold secrets."
+    );
+}
