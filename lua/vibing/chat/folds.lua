@@ -64,7 +64,7 @@ function M.text()
   local first, count = vim.v.foldstart, vim.v.foldend - vim.v.foldstart + 1
   local line = vim.fn.getline(first):gsub("\t", " ")
   local more = count > 1 and ("  +%d line%s"):format(count - 1, count > 2 and "s" or "") or ""
-  if first == 1 and line == "---" then
+  if first == 1 and line == "---" and vim.wo.foldmethod == "manual" then
     line, more = "▸ Settings", "  zo opens them"
   end
   local window = vim.fn.getwininfo(vim.api.nvim_get_current_win())[1]
