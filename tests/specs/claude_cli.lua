@@ -311,21 +311,25 @@ end)
 
 t.test("a program that is killed is replaced, with one line if a reply was lost", function(world)
   local ed = chat(world)
-  local function kill()
+  local function signal(name)
     local pid = claude.processes(ed)[1]
-    vim.uv.kill(pid, "sigkill")
-    -- It shows as ended while its threads are still going. The daemon knows only once it has reaped it.
-    t.wait("the daemon to reap it", function()
-      return vim.uv.kill(pid, 0) == nil
-    end)
+    vim.uv.kill(pid, name)
+    return pid
   end
   ed:turn("One", "Apples.")
-  kill()
+  t.wait_gone(signal("sigkill"))
+  t.has(ed:turn("Two", "Pears."):text(), "Two")
+  -- Stopped, it still counts as alive when the message is handed to it, as it does just after a kill.
+  signal("sigstop")
   world.server:add(t.stall("Half"))
   ed:send("My draft")
+  t.wait("the turn to begin", function()
+    return world:read(vim.fn.glob(world.state .. "/journal/*")):find('"said"[^\n]*My draft')
+  end)
+  signal("sigkill")
   ed:wait_text("Half")
   t.lacks(ed:text(), "**Error:**")
-  kill()
+  signal("sigkill")
   ed:wait_text("claude: the program ended (signal: 9")
   ed:wait_state("idle")
   t.has(send_again(ed):json(), "Apples.")

@@ -152,7 +152,11 @@ impl Session {
         // How many blocks outlast a retry. The program ends a broken stream as if it were whole.
         let mut settled = 0;
         loop {
-            let line = self.read().await.map_err(Failure::Final)?;
+            let line = self.read().await.map_err(|error| match begun {
+                true => Failure::Final(error),
+                // It may have been killed so lately that it still counted as alive.
+                false => Failure::Unusable(error),
+            })?;
             match (line.kind.as_str(), &line.event) {
                 ("stream_event", Some(event)) => {
                     if !std::mem::replace(&mut begun, true) {
