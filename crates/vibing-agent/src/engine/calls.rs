@@ -1,5 +1,6 @@
 //! Runs the tool calls of one reply: those that change nothing side by side, the others in order.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
@@ -14,46 +15,73 @@ use super::Turn;
 const MAX_PARALLEL: usize = 8;
 const BROKEN: &str = "This call was not run: its input was cut off at the output limit, or was no valid JSON. Make it again, in smaller pieces if it was long.";
 
-pub struct Outcome {
-    pub all_succeeded: bool,
-}
-
+/// Whether all succeeded.
 pub async fn run(
     turn: &Turn,
     history: &mut History,
     calls: &[ToolCall],
     broken: &[String],
-) -> Outcome {
+) -> bool {
     let mut all_succeeded = true;
     let side_by_side =
         |a: &ToolCall, b: &ToolCall| turn.tools.is_parallel(a) && turn.tools.is_parallel(b);
     for group in calls.chunk_by(side_by_side) {
-        for call in group {
-            turn.record(
-                history,
-                Entry::Started {
-                    id: call.id.clone(),
-                },
-            );
+        for ToolCall { id, .. } in group {
+            turn.record(history, Entry::Started { id: id.clone() });
         }
-        let running: Vec<_> = group
-            .iter()
-            .map(|call| run_one(turn, call, broken.contains(&call.id)))
-            .collect();
-        let mut results = stream::iter(running).buffered(MAX_PARALLEL);
-        while let Some((id, result)) = results.next().await {
+        let run = async |at: usize| {
+            let call = &group[at];
+            (at, run_one(turn, call, broken.contains(&call.id)).await)
+        };
+        let running: Vec<_> = (0..group.len()).map(run).collect();
+        let mut running = stream::iter(running).buffer_unordered(MAX_PARALLEL);
+        let mut results = Results {
+            turn,
+            history,
+            calls: group,
+            early: BTreeMap::new(),
+        };
+        let mut next = 0;
+        while let Some((at, result)) = running.next().await {
             all_succeeded &= !result.is_error;
-            turn.host.event(Event::ToolFinished {
+            results.early.insert(at, result);
+            while results.early.contains_key(&next) {
+                results.record_first();
+                next += 1;
+            }
+        }
+    }
+    all_succeeded
+}
+
+/// Results are shown in the order of their calls. A cancel keeps those that wait for their place.
+struct Results<'a> {
+    turn: &'a Turn,
+    history: &'a mut History,
+    calls: &'a [ToolCall],
+    early: BTreeMap<usize, ToolResult>,
+}
+
+impl Results<'_> {
+    fn record_first(&mut self) {
+        if let Some((at, result)) = self.early.pop_first() {
+            let id = self.calls[at].id.clone();
+            self.turn.host.event(Event::ToolFinished {
                 id: id.clone(),
                 result: result.clone(),
             });
-            turn.record(history, Entry::Result { id, result });
+            self.turn.record(self.history, Entry::Result { id, result });
         }
     }
-    Outcome { all_succeeded }
 }
 
-async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> (String, ToolResult) {
+impl Drop for Results<'_> {
+    fn drop(&mut self) {
+        (0..self.early.len()).for_each(|_| self.record_first());
+    }
+}
+
+async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
     let (host, id) = (turn.host.clone(), call.id.clone());
     host.event(Event::ToolStarted {
         id: id.clone(),
@@ -61,7 +89,7 @@ async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> (String, ToolRes
         summary: turn.tools.summary(call),
     });
     if broken {
-        return (id, ToolResult::error(BROKEN));
+        return ToolResult::error(BROKEN);
     }
     let context = Context {
         output: Arc::new(move |text| {
@@ -76,5 +104,5 @@ async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> (String, ToolRes
     if let (false, Some(path)) = (result.is_error, call.input["file_path"].as_str()) {
         turn.situation.visit(&context, path);
     }
-    (call.id.clone(), result)
+    result
 }

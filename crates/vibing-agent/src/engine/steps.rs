@@ -45,7 +45,7 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
             turn.record(history, history.reply(blocks, usage.tokens()));
             turn.cli.iter().for_each(|cli| cli.replied(turn, history));
         }
-        let results = calls::run(turn, history, &calls, &broken_calls).await;
+        let all_succeeded = calls::run(turn, history, &calls, &broken_calls).await;
         let is_final = |call: &ToolCall| turn.final_tools.contains(&call.name.as_str());
         paused = stop == Stop::Pause;
         match stop {
@@ -55,7 +55,7 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
                 return Ok(());
             }
             Stop::Done => return Ok(()),
-            Stop::ToolUse if results.all_succeeded && calls.iter().all(is_final) => return Ok(()),
+            Stop::ToolUse if all_succeeded && calls.iter().all(is_final) => return Ok(()),
             Stop::ToolUse if broken_calls.is_empty() => {
                 setbacks = 0;
                 continue;
@@ -149,7 +149,7 @@ async fn send(turn: &Turn, history: &History, max_tokens: Option<u64>) -> Result
             } => {
                 turn.host.event(Event::Discard);
                 let reason = format!(
-                    "{} (attempt {attempt} of {}).",
+                    "{}. Attempt {attempt} of {} failed.",
                     reason.trim_end_matches('.'),
                     of + 1
                 );
