@@ -26,6 +26,8 @@ pub struct Loaded {
 pub struct Instructions {
     home: PathBuf,
     root: PathBuf,
+    /// The git work tree that `root` is in, unless that holds the user's home; else `root`.
+    repository: PathBuf,
     /// The names to look for in each folder.
     names: &'static [&'static str],
     /// The files of `.claude/rules/` that wait for a matching path.
@@ -41,7 +43,10 @@ struct RuleHead {
 impl Instructions {
     pub fn new(home: &Path, root: &Path) -> Self {
         let has_claude_file = CLAUDE_FILES.iter().any(|name| root.join(name).is_file());
+        let own = home.canonicalize().unwrap_or_default();
+        let repository = places::git_root(root).filter(|top| !own.starts_with(top));
         Self {
+            repository: repository.unwrap_or(root).into(),
             home: home.into(),
             root: root.into(),
             names: if has_claude_file {
@@ -53,10 +58,25 @@ impl Instructions {
         }
     }
 
-    /// A project may be someone else's, so its files pass the read rules, links followed. Those in
-    /// the user's own folders around it do not.
     pub fn may_load(&self, context: &Context, path: &Path) -> bool {
-        !path.starts_with(&self.root) || may_read(context, path)
+        self.may_reach(context, path, path)
+    }
+
+    /// Whether `path` may be read on the word of the file `source`, links followed. A project may
+    /// be someone else's, and so may the rest of its repository. The folders around that are the
+    /// user's own.
+    fn may_reach(&self, context: &Context, source: &Path, path: &Path) -> bool {
+        let (gate, place) = (&context.gate, || {
+            context.workspace.place(&path.to_string_lossy())
+        });
+        if source.starts_with(&self.root) {
+            gate.verdict("Read", &[Access::Read(place())]).action == Action::Allow
+        } else if source.starts_with(&self.repository) {
+            let place = place();
+            place.resolved.starts_with(&self.repository) && gate.may_read(&place)
+        } else {
+            true
+        }
     }
 
     /// What applies from the start: the user's own file, then each folder's down to `folder`.
@@ -135,7 +155,7 @@ impl Instructions {
             return;
         };
         let name = context.workspace.name(path);
-        let from_project = importers.iter().any(|it| it.starts_with(&self.root));
+        let barred = |source: &PathBuf| !self.may_reach(context, source, path);
         if importers.contains(&resolved) {
             let chain: Vec<_> = importers
                 .iter()
@@ -147,7 +167,7 @@ impl Instructions {
             ));
         } else if loaded.files.contains(&resolved) || importers.len() > MAX_IMPORT_DEPTH {
             return;
-        } else if !self.may_load(context, path) || (from_project && !may_read(context, path)) {
+        } else if !self.may_load(context, path) || importers.iter().any(barred) {
             return tracing::info!(name, "instructions passed over, as they may not be read");
         } else if size > MAX_FILE_BYTES {
             return loaded.problems.push(format!(
@@ -172,11 +192,6 @@ impl Instructions {
         }
         importers.pop();
     }
-}
-
-fn may_read(context: &Context, path: &Path) -> bool {
-    let access = Access::Read(context.workspace.place(&path.to_string_lossy()));
-    context.gate.verdict("Read", &[access]).action == Action::Allow
 }
 
 /// The words that start with `@`, outside code. Those that name no file are just words.
