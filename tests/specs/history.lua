@@ -288,3 +288,58 @@ t.test("/retry replaces a reply, but does not have work done twice", function(wo
   t.eq(#request:results(), 1)
   t.has(request:text(), "Go on")
 end)
+
+t.test("/retry that cannot send leaves the last message and its reply alone", function(world)
+  local ed = world:chat()
+  ed:turn("My question", "The answer.")
+  ed:cmd("%s/^model: .*/&\\reffort: utmost/")
+  ed:turn("/retry")
+  local text = ed:wait_text("is no effort")
+  t.has(text, "My question")
+  t.has(text, "The answer.")
+end)
+
+t.test("the model hears of a reject once, though the message that told of it failed or was retried", function(world)
+  local ed = world:chat()
+  ed:turn("Write", t.call("Write", { file_path = "a.txt", content = "x" }), "Done.")
+  ed:cmd("VibingReject")
+  t.wait("the file to go", function()
+    return not world:read("a.txt")
+  end)
+  ed:turn("And now?", { status = 401, type = "authentication_error", message = "invalid x-api-key" })
+  for _, message in ipairs({ "", "/retry", "Thanks" }) do
+    t.eq({ message, t.count(ed:turn(message, "I see."):json(), "rejected changes") }, { message, 1 })
+  end
+end)
+
+t.test("a plan that is approved ends a plan mode that began in mid-turn", function(world)
+  local ed = world:chat()
+  local plan = { "Thinking.", { tool = "ExitPlanMode", input = { plan = "A plan" } } }
+  world.server:add(vim.tbl_extend("force", t.stall(""), { blocks = plan }), "Done.")
+  ed:send("Go")
+  ed:wait_text("Thinking.")
+  ed:send("/mode plan")
+  ed:wait_text("\nmode: plan\n")
+  world.server:release()
+  ed:wait_state("waiting")
+  ed:keys("gy")
+  ed:wait_state("idle")
+  t.has(ed:text(), "\nmode: code\n")
+end)
+
+t.test("a chat that has given its memory back sends the same bytes, and knows its cost and its reads", function(world)
+  local ed = world:chat()
+  local before, first, cost = thoughtful_turn(world, ed), ed:buf(), ed:status(0).cost
+  for _ = 1, 3 do
+    ed:chat()
+    ed:turn("Elsewhere", "Yes.")
+  end
+  ed:cmd("buffer " .. first)
+  ed:turn("/mode")
+  t.eq(ed:status(0).cost, cost)
+  ed:turn("/save")
+  t.eq(ed:status(0).cost, cost)
+  local edit = t.call("Edit", { file_path = "a.txt", old_string = "hidden", new_string = "known" })
+  begins_with(ed:turn("Go on", edit, "Fine."), before)
+  t.eq(world:read("a.txt"), "known content\n")
+end)

@@ -13,9 +13,6 @@ use vibing_core::chat::{self, DRAFT_HEADER, Document, LineEdit};
 use super::channel::Channel;
 use crate::{Error, Result, places};
 
-const WHY_IGNORED: &str =
-    "# Chats can quote secrets. `git add -f` shares one, and emptying this file shares all.";
-
 /// What comes with every request about a chat.
 #[derive(Debug, Deserialize)]
 pub struct Snapshot {
@@ -97,6 +94,10 @@ impl Buffer {
 
     pub fn text(&self) -> &[u8] {
         &self.text
+    }
+
+    pub fn shrink(&mut self) {
+        self.text.shrink_to_fit();
     }
 
     pub fn path(&self) -> &Path {
@@ -230,7 +231,8 @@ impl Buffer {
         } else {
             bytes.extend_from_slice(text);
         }
-        let replaced = places::replace_file_if(&self.path, &bytes, || !self.is_behind());
+        let replaced = places::restore_chat_folder(&self.path)
+            .and_then(|()| places::replace_file_if(&self.path, &bytes, || !self.is_behind()));
         if !replaced.map_err(Error::file("save", &self.path))? {
             return self.save();
         }
@@ -239,22 +241,6 @@ impl Buffer {
             .emit("saved", json!({ "stamp": self.stamp, "whole": true }));
         Ok(())
     }
-}
-
-/// Makes a folder for new chats, hidden from git. One of the user's choosing may hold other things,
-/// so there only the chats are hidden.
-pub fn prepare_folder(folder: &Path) -> std::io::Result<()> {
-    let rules = if folder.ends_with(".vibing/chat") {
-        "*"
-    } else {
-        "*.vibing\n.gitignore"
-    };
-    let ignore = folder.join(".gitignore");
-    if ignore.symlink_metadata().is_ok() {
-        return Ok(());
-    }
-    places::create_private_folder(folder)?;
-    std::fs::write(ignore, format!("{WHY_IGNORED}\n{rules}\n"))
 }
 
 /// Lua computes the same.

@@ -9,8 +9,9 @@ use vibing_core::chat::Document;
 use vibing_core::chat::frontmatter::{self, BOM, Frontmatter, Value};
 use vibing_core::digest::Digest;
 
+use super::Chat;
 use super::journal::Journal;
-use super::{Chat, buffer, template};
+use super::template::{self, optional};
 use crate::{App, Error, Result, engine, places};
 
 impl Chat {
@@ -27,7 +28,7 @@ impl Chat {
             &[
                 ("session_id", Value::Text(&session)),
                 ("forked_from", Value::Text(&name)),
-                ("title", title.as_deref().map_or(Value::Unset, Value::Text)),
+                ("title", optional(title.as_deref())),
                 ("pinned", Value::Unset),
             ],
         )?;
@@ -65,15 +66,12 @@ pub fn import(app: &App, root: &Path, text: &[u8]) -> Result<PathBuf> {
         engine::new_id(),
         app.places.chat_folder(&app.options.chat, root),
     );
-    let project = (!folder.starts_with(root.join(".vibing"))).then(|| root.to_string_lossy());
+    let project = template::project(&folder, root);
     let text = with_keys(
         text,
         &[
             ("session_id", Value::Text(&session)),
-            (
-                "project",
-                project.as_deref().map_or(Value::Unset, Value::Text),
-            ),
+            ("project", optional(project.as_deref())),
             ("working_dir", Value::Unset),
             ("pinned", Value::Unset),
         ],
@@ -81,8 +79,9 @@ pub fn import(app: &App, root: &Path, text: &[u8]) -> Result<PathBuf> {
     if Frontmatter::parse(&text)?.session_id.as_ref() != Some(&session) {
         return Err(Error::refused("This chat's session_id cannot be replaced."));
     }
-    let path = folder.join(template::file_name(&session));
-    buffer::prepare_folder(&folder)
+    let now = jiff::ZonedDateTime::now();
+    let path = folder.join(template::file_name("chat", &now, &session));
+    places::prepare_chat_folder(&folder)
         .and_then(|()| places::replace_file(&path, &text))
         .map_err(Error::file("write", &path))?;
     Ok(path)

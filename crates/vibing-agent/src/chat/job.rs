@@ -19,6 +19,8 @@ pub struct Job {
     pub live: Option<Arc<Live>>,
     pub cancel: CancellationToken,
     pub task: JoinHandle<()>,
+    /// A draft that was sent too late to steer the turn. It begins the next.
+    pub late: Option<String>,
 }
 
 impl Chat {
@@ -30,7 +32,7 @@ impl Chat {
         let (finished, channel) = (self.finished.clone(), self.channel.clone());
         tokio::spawn(async move {
             let finish = work.await;
-            finished.lock().push(finish);
+            finished.lock().push_back(finish);
             channel.pull();
         })
     }
@@ -49,13 +51,19 @@ impl Chat {
         let task = self.later(async move {
             let finish = work.await;
             Box::new(move |chat: &mut Self| {
-                chat.job = None;
+                let late = chat.job.take().and_then(|job| job.late);
                 finish.map_err(|error| {
                     Error::refused(format!("An internal error stopped this: {error}"))
-                })?(chat)
+                })?(chat)?;
+                late.map_or(Ok(()), |typed| chat.send_late(&typed))
             }) as Finish
         });
-        self.job = Some(Job { live, cancel, task });
+        self.job = Some(Job {
+            live,
+            cancel,
+            task,
+            late: None,
+        });
     }
 
     /// A job for a slow command, which a cancel simply drops.

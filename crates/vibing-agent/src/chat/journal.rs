@@ -56,7 +56,7 @@ pub struct Sent {
     /// The chat's file, to tell it from copies.
     pub path: PathBuf,
     pub time: String,
-    /// As it was typed.
+    /// As it was typed. A folded journal has it only until the chat's file does.
     pub text: String,
     /// Of what the section says.
     pub digest: Digest,
@@ -139,6 +139,8 @@ pub struct Journal {
     pub usage: Usage,
     /// What the user should hear of: damage, or a failed write.
     pub notice: Option<String>,
+    /// Whether to read the file again would give something else, or repeat a notice.
+    differs: bool,
 }
 
 impl Journal {
@@ -191,12 +193,23 @@ impl Journal {
         self.locked.take().map(|file| file.unlock());
     }
 
+    /// Frees all but `usage` until the next lock, which reads it again.
+    pub fn release(&mut self) {
+        if self.locked.is_none() && !self.differs {
+            self.usage = self.reset().usage;
+        }
+    }
+
+    /// Gives what it was.
+    fn reset(&mut self) -> Self {
+        let old = std::mem::take(self);
+        self.path.clone_from(&old.path);
+        old
+    }
+
     fn catch_up(&mut self, file: &File) -> io::Result<()> {
-        if file.metadata()?.len() < self.read_to {
-            *self = Self {
-                path: std::mem::take(&mut self.path),
-                ..Self::default()
-            };
+        if self.read_to == 0 && !self.differs || file.metadata()?.len() < self.read_to {
+            self.reset();
         }
         let mut reader = BufReader::with_capacity(1 << 16, file);
         reader.seek(SeekFrom::Start(self.read_to))?;
@@ -213,6 +226,7 @@ impl Journal {
                 }
                 Ok(record) => self.fold(record),
                 Err(error) => {
+                    self.differs = true;
                     self.notice = Some(format!(
                         "A damaged record of the journal is passed over ({error})."
                     ));
@@ -231,6 +245,7 @@ impl Journal {
     /// A failure does not stop the turn, whose text still reaches the buffer; it leaves a notice.
     pub fn append(&mut self, record: Record) {
         if let Err(error) = self.write(&record) {
+            self.differs = true;
             self.notice = Some(Error::file("write", &self.path)(error).to_string());
         }
         self.fold(record);
@@ -255,6 +270,7 @@ impl Journal {
 
     /// Gives up on restoring what the file lacks: the buffer has it.
     pub fn forget_unfiled(&mut self) {
+        self.differs = true;
         self.fold(Record::Filed);
     }
 
@@ -263,8 +279,9 @@ impl Journal {
             Record::Version(_) => {}
             Record::Prefix(prefix) => self.prefix = Some(prefix),
             Record::Sent(sent) => {
-                if self.queued.first() == Some(&sent.text) {
-                    self.queued.remove(0);
+                // Those before it could not be sent, and wait to be returned.
+                if let Some(at) = self.queued.iter().position(|it| *it == sent.text) {
+                    self.queued.remove(at);
                 }
                 let unfiled = Some(Unfiled::default());
                 self.exchanges.push(Exchange {
@@ -290,7 +307,7 @@ impl Journal {
                     .iter_mut()
                     .rev()
                     .take_while(|it| it.unfiled.is_some());
-                unfiled.for_each(|it| it.unfiled = None);
+                unfiled.for_each(|it| (it.unfiled, it.sent.text) = (None, String::new()));
             }
             record => {
                 if let Some(exchange) = self.exchanges.last_mut() {

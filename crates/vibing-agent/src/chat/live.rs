@@ -30,6 +30,8 @@ use crate::{App, approvals, context};
 const DRAW_INTERVAL: Duration = Duration::from_millis(50);
 const COUNTDOWN_INTERVAL: Duration = Duration::from_millis(250);
 
+type Adjustment = Box<dyn FnOnce(&Turn) + Send>;
+
 pub struct Live {
     pub app: Arc<App>,
     pub channel: Channel,
@@ -46,10 +48,13 @@ pub struct Inner {
     pub context: Option<f64>,
     /// Set once the turn is open, so that commands can change its mode and rules.
     pub turn: Option<Turn>,
+    /// The changes that came before that.
+    adjustments: Vec<Adjustment>,
+    pub plan_approved: bool,
     /// Who sent the message, if it was not typed in the chat.
     pub guest: Option<Guest>,
-    /// Whether the model has answered at all.
-    pub replied: bool,
+    /// Whether the message is past being withdrawn: it has been answered, or another has followed.
+    pub stands: bool,
     /// Once set, the turn takes no further message.
     pub closing: bool,
     /// Whether the buffer was closed under the turn.
@@ -75,8 +80,10 @@ impl Live {
             usage: Usage::default(),
             context: None,
             turn: None,
+            adjustments: Vec::new(),
+            plan_approved: false,
             guest: None,
-            replied: false,
+            stands: false,
             closing: false,
             abandoned: false,
             queued: VecDeque::new(),
@@ -94,6 +101,21 @@ impl Live {
             journal,
             inner: Mutex::new(inner),
             undrawn: Notify::new(),
+        }
+    }
+
+    pub fn begin(&self, turn: &Turn) {
+        let mut inner = self.inner.lock();
+        inner.adjustments.drain(..).for_each(|adjust| adjust(turn));
+        inner.turn = Some(turn.clone());
+    }
+
+    /// Changes the turn now, or as soon as it is open: it may wait long for a key or a server.
+    pub fn adjust(&self, adjust: impl FnOnce(&Turn) + Send + 'static) {
+        let mut inner = self.inner.lock();
+        match &inner.turn {
+            Some(turn) => adjust(turn),
+            None => inner.adjustments.push(Box::new(adjust)),
         }
     }
 
@@ -124,7 +146,8 @@ impl Live {
 
     pub fn draw(&self, inner: &mut Inner) {
         let now = Instant::now();
-        if let Some((reason, until)) = inner.retry.take().filter(|(_, until)| *until > now) {
+        let retry = inner.retry.take().filter(|_| !inner.closing);
+        if let Some((reason, until)) = retry.filter(|(_, until)| *until > now) {
             inner.transcript.apply(&Event::Retry {
                 reason: reason.clone(),
                 wait: until - now,
@@ -237,6 +260,7 @@ impl Live {
     /// Ends the reply so far, and starts the next under the user's `text`.
     fn begin_exchange(&self, turn: &Turn, text: String) {
         let mut inner = self.inner.lock();
+        inner.stands = true;
         inner.transcript.stop();
         let still_queued = std::mem::take(&mut inner.queued);
         self.end_reply(&mut inner);
@@ -290,7 +314,7 @@ impl Host for Live {
         (inner.streaming, inner.retry) = (streaming, None);
         match event {
             Event::Entry(entry) => {
-                inner.replied |= matches!(entry, Entry::Reply { .. });
+                inner.stands |= matches!(entry, Entry::Reply { .. });
                 inner.recorded = inner.transcript.text().len();
                 self.store(&mut inner, Some(Record::Entry(entry)));
             }
@@ -355,13 +379,8 @@ impl Host for Live {
                 .for_each(|plan| inner.transcript.write_prose(&plan));
         }
         let answer = self.approve(approval).await;
-        (
-            answer,
-            self.inner
-                .lock()
-                .edited_plan
-                .take()
-                .filter(|it| !it.is_empty()),
-        )
+        let mut inner = self.inner.lock();
+        inner.plan_approved |= matches!(answer, Answer::Yes(_));
+        (answer, inner.edited_plan.take().filter(|it| !it.is_empty()))
     }
 }

@@ -17,9 +17,10 @@ mod replay;
 mod rewind;
 mod run;
 mod send;
-mod template;
+pub(crate) mod template;
 pub mod trash;
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -30,11 +31,11 @@ use vibing_core::chat::command::Command;
 use vibing_core::chat::frontmatter::Value;
 use vibing_core::digest::Digest;
 use vibing_core::event::Event;
+use vibing_tools::ledger::Ledger;
 use vibing_tools::user::Answer;
 use vibing_tools::workspace::Workspace;
 
 pub use buffer::Snapshot;
-pub(crate) use buffer::prepare_folder;
 pub use channel::{Info, State};
 pub use commands::Listed;
 pub use copies::import;
@@ -80,7 +81,7 @@ pub enum Request {
         row: usize,
     },
     Autosave {},
-    /// Only brings the text, for a job that has finished.
+    /// Answers one pull. Only this is sure to bring all that was drawn before that.
     Settle {},
 }
 
@@ -95,7 +96,8 @@ pub struct Chat {
     /// Known once the chat has a session id.
     identity: Option<Identity>,
     job: Option<Job>,
-    finished: Arc<Mutex<Vec<Finish>>>,
+    /// One for each pull that the editor has yet to answer.
+    finished: Arc<Mutex<VecDeque<Finish>>>,
     skills: Vec<Listed>,
     auto_title: AutoTitle,
 }
@@ -130,10 +132,6 @@ impl Chat {
         if first {
             self.root = project_of(self.buffer.path()).map_or(editor_root, PathBuf::from);
             self.fill_in();
-        }
-        let finished = std::mem::take(&mut *self.finished.lock());
-        for finish in finished {
-            finish(self).unwrap_or_else(|error| self.channel.error(&error.to_string()));
         }
         let outcome = action(self);
         self.come_to_rest();
@@ -170,7 +168,12 @@ impl Chat {
                 }
                 self.app.approvals.answer(id, answer);
             }
-            Request::Settle {} => {}
+            Request::Settle {} => {
+                let finish = self.finished.lock().pop_front();
+                if let Some(Err(error)) = finish.map(|finish| finish(self)) {
+                    self.channel.error(&error.to_string());
+                }
+            }
         }
         Ok(())
     }
@@ -183,6 +186,19 @@ impl Chat {
         let job = self.job.take()?;
         job.cancel.cancel();
         Some(job.task)
+    }
+
+    /// Drops what the disk has too, unless there is a job. It is read again when it is needed, which
+    /// is at the latest when the next draft is saved.
+    pub fn release(&mut self) {
+        self.buffer.shrink();
+        if let (Some((conversation, journal)), None) = (&mut self.identity, &self.job) {
+            journal.lock().release();
+            // A preview may be at work on it.
+            if let Some(ledger) = Arc::get_mut(&mut conversation.ledger) {
+                *ledger = Ledger::open(&self.app.places.state, &conversation.id);
+            }
+        }
     }
 
     pub fn info(&self) -> Info {
@@ -224,23 +240,20 @@ impl Chat {
         self.job.as_ref()?.live.as_ref()
     }
 
-    fn running_turn(&self) -> Option<engine::Turn> {
-        self.live()?.inner.lock().turn.clone()
-    }
-
     fn open(&mut self) -> Result<()> {
         self.app.servers.warm(&self.settings()?.root);
-        let journal = self
-            .known_identity()?
-            .map(|(_, journal)| journal)
-            .filter(|it| it.lock().exists());
-        if let Some(journal) = journal
+        if let Some(journal) = self.stored_journal()?
             && self.job.is_none()
             && journal.lock().lock()?
         {
             self.claim()?;
         }
         Ok(())
+    }
+
+    fn stored_journal(&mut self) -> Result<Option<Arc<Mutex<Journal>>>> {
+        let journal = self.known_identity()?.map(|(_, journal)| journal);
+        Ok(journal.filter(|it| it.lock().exists()))
     }
 
     fn known_identity(&mut self) -> Result<Option<Identity>> {
@@ -310,10 +323,7 @@ impl Chat {
 
     /// Saves, unless another Neovim is at work on the file.
     fn autosave(&mut self) -> Result<()> {
-        let journal = self
-            .known_identity()?
-            .map(|(_, journal)| journal)
-            .filter(|it| it.lock().exists());
+        let journal = self.stored_journal()?;
         let ours = journal.map_or(Ok(true), |journal| journal.lock().lock())?;
         if ours && !self.buffer.is_behind() {
             self.buffer.save()

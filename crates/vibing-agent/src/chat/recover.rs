@@ -9,6 +9,7 @@ use vibing_core::history::Entry;
 use super::journal::{Journal, Record, Sent};
 use super::message::Outgoing;
 use super::{Chat, replay};
+use crate::places;
 
 pub const INTERRUPTED: &str = "Interrupted. Send a message to go on.";
 
@@ -68,12 +69,7 @@ impl Chat {
         transcript.apply(&Event::Note(INTERRUPTED.into()));
         if let (Some((conversation, _)), Ok(workspace)) = (&self.identity, self.workspace()) {
             let changed = conversation.ledger.changed_in(&turn);
-            transcript.write_modified_files(
-                &changed
-                    .iter()
-                    .map(|it| workspace.name(it))
-                    .collect::<Vec<_>>(),
-            );
+            transcript.write_modified_files(&places::names(&workspace, &changed));
         }
         if let Some((keep, text)) = transcript.unstored() {
             journal.append(Record::Shown {

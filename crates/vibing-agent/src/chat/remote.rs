@@ -122,7 +122,7 @@ impl Chat {
             read_only,
             progress,
         };
-        self.finished.lock().push(Box::new(move |chat| {
+        self.finished.lock().push_back(Box::new(move |chat| {
             if let Err(error) = chat.admit(&guest) {
                 guest.end(Some(&Err(error)));
             }

@@ -11,6 +11,7 @@ use vibing_core::digest::Digest;
 use vibing_core::history::{Entry, History};
 
 use super::journal::{Exchange, Journal, Record};
+use crate::context;
 use crate::engine::Turn;
 
 /// What a section says.
@@ -97,6 +98,17 @@ fn same_reply(record: &Exchange, reply: &Option<Half>) -> bool {
     reply
         .as_ref()
         .is_some_and(|it| record.reply.as_ref() == Some(&it.digest))
+}
+
+/// The ledger tells of a reject once. If the message that carried that was withdrawn or replaced,
+/// the next carries it. `kept` is the last exchange that the chat still has.
+pub fn unheard_rejects(journal: &Journal, kept: Option<usize>) -> Vec<Entry> {
+    let later = kept.map_or(&[][..], |kept| &journal.exchanges[kept + 1..]);
+    let gone = later.iter().rfind(|it| !it.entries.is_empty());
+    let said = gone.iter().flat_map(|it| it.halves().0);
+    said.filter(|it| context::tells_of_rejects(it))
+        .cloned()
+        .collect()
 }
 
 /// The chat keeps the prefix that it began with. Only a new tool is worth the loss of the cache and

@@ -64,6 +64,9 @@ impl Chat {
     /// reply is replaced.
     pub(super) fn retry(&mut self) -> Result<()> {
         self.require_idle()?;
+        // Whatever would stop the send does so before the reply is removed.
+        self.settings()?;
+        self.claim()?;
         if !self.buffer.draft().message.is_empty() {
             return Err(Error::refused(
                 "The draft holds another message. Send or remove that first.",

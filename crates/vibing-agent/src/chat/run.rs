@@ -1,7 +1,6 @@
 //! The life of a chat's turn, from the sent message to the saved file.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -19,11 +18,8 @@ use super::message::{self, Outgoing};
 use super::recover::INTERRUPTED;
 use super::replay::{self, Matched};
 use super::{Chat, Finish};
-use crate::engine::{Conversation, Host, Settings, Turn};
-use crate::{Result, context};
-
-/// How long a cancel waits for a write that has begun, so that Modified Files can name it.
-const WRITE_PATIENCE: Duration = Duration::from_secs(1);
+use crate::engine::{Conversation, Host, Settings, Turn, WRITE_PATIENCE};
+use crate::{Result, context, places};
 
 pub struct Run {
     pub live: Arc<Live>,
@@ -31,6 +27,8 @@ pub struct Run {
     pub settings: Settings,
     pub id: String,
     pub message: Outgoing,
+    /// What an earlier message was to tell the model.
+    pub unheard: Vec<Entry>,
 }
 
 impl Run {
@@ -62,17 +60,19 @@ impl Run {
             live.clone(),
         )
         .await?;
-        live.inner.lock().turn = Some(turn.clone());
+        live.begin(&turn);
         let mut history = replay::history(&turn, matched, &mut live.journal.lock());
         if history.messages().is_empty() && !turn.situation.instruction_files.is_empty() {
-            let files = turn.situation.instruction_files.iter();
-            let names: Vec<_> = files.map(|it| turn.context.workspace.name(it)).collect();
+            let names = places::names(&turn.context.workspace, &turn.situation.instruction_files);
             live.event(Event::Note(format!("Attached {}", names.join(", "))));
         }
         if app.options.chat.auto_context {
             turn.situation.look_at_editor(&turn.context).await;
         }
         let mut said = context::compose(&turn, &Draft::parse(&self.message.text)).await?;
+        for entry in &self.unheard {
+            turn.record(&mut history, entry.clone());
+        }
         loop {
             turn.brief(&mut history);
             turn.record(&mut history, said);
@@ -102,11 +102,13 @@ impl Run {
             settings,
             id,
             message,
+            ..
         } = self;
         let mut inner = live.inner.lock();
         let partial = inner.transcript.spoken_since(inner.recorded);
         // The turn holds this host, so the circle has to be broken.
         let mode = inner.turn.take().map(|turn| turn.situation.mode());
+        let plan_ended = inner.plan_approved && mode == Some(Mode::Code);
         let returned = [
             std::mem::take(&mut inner.returned),
             inner.queued.drain(..).collect(),
@@ -114,7 +116,7 @@ impl Run {
         .concat();
         inner.transcript.stop();
         let guest = inner.guest.take();
-        if let (Some(Err(_)), false) = (&outcome, inner.replied) {
+        if let (Some(Err(_)), false) = (&outcome, inner.stands) {
             live.store(&mut inner, Some(Record::Withdrawn));
             return Box::new(move |chat| {
                 chat.withdraw(&message, guest.is_none());
@@ -134,16 +136,9 @@ impl Run {
             Some(Err(error)) => inner.transcript.write_error(&error.to_string()),
             Some(Ok(())) => {}
         }
-        let (changed, workspace) = (
-            conversation.ledger.changed_in(&id),
-            Workspace::new(&settings.folder, None),
-        );
-        inner.transcript.write_modified_files(
-            &changed
-                .iter()
-                .map(|it| workspace.name(it))
-                .collect::<Vec<_>>(),
-        );
+        let changed = conversation.ledger.changed_in(&id);
+        let names = places::names(&Workspace::new(&settings.folder, None), &changed);
+        inner.transcript.write_modified_files(&names);
         let chat_usage = live.store(
             &mut inner,
             Some(Record::Reads(conversation.reads.take_new())),
@@ -155,7 +150,7 @@ impl Run {
         live.end_reply(&mut inner);
         Box::new(move |chat| {
             guest.inspect(|guest| guest.end(outcome.as_ref()));
-            if (settings.mode, mode) == (Mode::Plan, Some(Mode::Code)) {
+            if plan_ended && chat.settings()?.mode == Mode::Plan {
                 chat.buffer.set("mode", Value::Text("code"))?;
             }
             if !changed.is_empty() {

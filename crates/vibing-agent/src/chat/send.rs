@@ -18,6 +18,8 @@ use super::run::Run;
 use super::{Chat, replay};
 use crate::{Error, Result, engine, places};
 
+const BUSY: &str = "This chat is busy. Send again in a moment.";
+
 impl Chat {
     pub(super) fn send(&mut self) -> Result<()> {
         let Some(typed) = self.buffer.document().draft().map(|it| it.text()) else {
@@ -50,14 +52,25 @@ impl Chat {
                 .inspect_err(|_| self.buffer.set_draft(&draft))
         } else if self.call_skill(&draft.message) {
             Ok(())
-        } else if self.job.is_some() {
-            if !self.live().is_some_and(|live| live.offer(typed)) {
-                return Err(Error::refused("This chat is busy. Send again in a moment."));
+        } else if let Some(job) = &mut self.job {
+            let live = job.live.as_ref().ok_or_else(|| Error::refused(BUSY))?;
+            if live.offer(typed.clone()) {
+                self.buffer.set_draft(&Draft::default());
+            } else {
+                job.late = Some(typed);
             }
-            self.buffer.set_draft(&Draft::default());
             Ok(())
         } else {
             self.start_turn()
+        }
+    }
+
+    /// Sends the draft, if it is still as it was `typed` when the user sent it.
+    pub(super) fn send_late(&mut self, typed: &str) -> Result<()> {
+        let draft = self.buffer.document().draft().map(Section::text);
+        match draft.as_deref() == Some(typed) {
+            true => self.start_turn(),
+            false => Err(Error::refused(BUSY)),
         }
     }
 
@@ -96,6 +109,7 @@ impl Chat {
             self.auto_title = AutoTitle::Due;
         }
         let after = matched.iter().rev().find_map(|it| it.number);
+        let unheard = replay::unheard_rejects(&journal.lock(), after);
         journal.lock().append(Record::Sent(message.record(
             &id,
             after,
@@ -111,6 +125,7 @@ impl Chat {
             settings,
             id,
             message,
+            unheard,
         };
         self.start_job(Some(live), |cancel| run.complete(matched, cancel));
         // The turn is under way, so the disk does not delay it. A failure is reported at its end.

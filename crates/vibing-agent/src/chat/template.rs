@@ -1,12 +1,16 @@
 //! A new chat: its name, and its first lines.
 
+use std::borrow::Cow;
+use std::path::Path;
+
 use bstr::ByteSlice;
+use jiff::ZonedDateTime;
 use serde::Serialize;
 use vibing_core::chat::frontmatter::{self, Value};
 use vibing_core::chat::{DRAFT_HEADER, LineEdit, TITLE};
 
 use super::Chat;
-use super::buffer::{self, Edits, Undo};
+use super::buffer::{Edits, Undo};
 use crate::engine::{self, Settings};
 use crate::places;
 
@@ -15,20 +19,39 @@ pub fn word(value: impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
 }
 
-pub fn file_name(session: &str) -> String {
-    let now = jiff::ZonedDateTime::now();
-    format!(
-        "chat-{}-{}.vibing",
-        now.strftime("%Y%m%d-%H%M%S"),
-        &session[..8]
-    )
+pub fn file_name(kind: &str, created: &ZonedDateTime, session: &str) -> String {
+    let time = created.strftime("%Y%m%d-%H%M%S");
+    format!("{kind}-{time}-{}.vibing", &session[..8])
+}
+
+/// All that stands above the first section: the keys of every chat, then `keys`, then the title.
+pub fn head(created: &ZonedDateTime, session: &str, keys: &[(&str, Value)]) -> String {
+    let created = created.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
+    let common = [
+        ("vibing.nvim", Value::Flag(true)),
+        ("session_id", Value::Text(session)),
+        ("created_at", Value::Text(&created)),
+    ];
+    let lines: Vec<_> = (common.iter().chain(keys))
+        .flat_map(|&(key, value)| frontmatter::entry(key, value))
+        .collect();
+    format!("---\n{}\n---\n\n{TITLE}\n", lines.join("\n"))
+}
+
+/// For the key `project`. Reports need to know whose chat it is, where its place does not say.
+pub fn project<'a>(chat: &Path, root: &'a Path) -> Option<Cow<'a, str>> {
+    (!chat.starts_with(root.join(".vibing"))).then(|| root.to_string_lossy())
+}
+
+pub fn optional(text: Option<&str>) -> Value<'_> {
+    text.map_or(Value::Unset, Value::Text)
 }
 
 impl Chat {
     /// Names a buffer that has no name, and puts the template above the text of one that has no
     /// file or an empty one.
     pub(super) fn fill_in(&mut self) {
-        let now = jiff::ZonedDateTime::now();
+        let now = ZonedDateTime::now();
         let session = engine::new_id();
         if self.buffer.path().as_os_str().is_empty() {
             let folder = self
@@ -36,8 +59,9 @@ impl Chat {
                 .places
                 .chat_folder(&self.app.options.chat, &self.root);
             // The first save says so, if the folder cannot be made.
-            buffer::prepare_folder(&folder).ok();
-            self.buffer.rename(folder.join(file_name(&session)));
+            places::prepare_chat_folder(&folder).ok();
+            self.buffer
+                .rename(folder.join(file_name("chat", &now, &session)));
         }
         let text = self.buffer.text();
         if (self.buffer.is_filed() && !text.trim().is_empty())
@@ -55,58 +79,25 @@ impl Chat {
                 it.to_string_lossy()
             }
         });
-        let (created, lists) = (
-            now.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string(),
-            &settings.lists,
-        );
+        let lists = &settings.lists;
         let (mode, permission_mode) = (word(settings.mode), word(lists.mode));
         let branch = places::git_branch(&settings.folder);
-        // Reports need to know whose chat it is, where its place does not say.
-        let is_outside = !self.buffer.path().starts_with(self.root.join(".vibing"));
-        let project = is_outside.then(|| settings.root.to_string_lossy());
-        let entries = [
-            ("vibing.nvim", Value::Flag(true)),
-            ("session_id", Value::Text(&session)),
-            ("created_at", Value::Text(&created)),
-            (
-                "working_dir",
-                working_dir.as_deref().map_or(Value::Unset, Value::Text),
-            ),
-            (
-                "branch",
-                branch.as_deref().map_or(Value::Unset, Value::Text),
-            ),
-            (
-                "project",
-                project.as_deref().map_or(Value::Unset, Value::Text),
-            ),
+        let project = project(self.buffer.path(), &self.root);
+        let provider = Some(&*settings.provider).filter(|&it| it != "anthropic");
+        let ask = Some(&*lists.ask).filter(|it| !it.is_empty());
+        let keys = [
+            ("working_dir", optional(working_dir.as_deref())),
+            ("branch", optional(branch.as_deref())),
+            ("project", optional(project.as_deref())),
             ("mode", Value::Text(&mode)),
-            (
-                "provider",
-                if settings.provider == "anthropic" {
-                    Value::Unset
-                } else {
-                    Value::Text(&settings.provider)
-                },
-            ),
+            ("provider", optional(provider)),
             ("model", Value::Text(&settings.model)),
             ("permissions_mode", Value::Text(&permission_mode)),
             ("permissions_allow", Value::List(&lists.allow)),
-            (
-                "permissions_ask",
-                if lists.ask.is_empty() {
-                    Value::Unset
-                } else {
-                    Value::List(&lists.ask)
-                },
-            ),
+            ("permissions_ask", ask.map_or(Value::Unset, Value::List)),
             ("permissions_deny", Value::List(&lists.deny)),
         ];
-        let entries: Vec<_> = entries
-            .into_iter()
-            .flat_map(|(key, value)| frontmatter::entry(key, value))
-            .collect();
-        let mut template = format!("---\n{}\n---\n\n{TITLE}\n", entries.join("\n"));
+        let mut template = head(&now, &session, &keys);
         if self.buffer.document().sections.is_empty() {
             template += &format!("\n{DRAFT_HEADER}\n");
         }

@@ -77,7 +77,8 @@ pub fn restore(state: &Path, text: &Path) -> Result<PathBuf> {
     let (_, origin) =
         found.ok_or_else(|| Error::refused("This chat is no longer in the trash."))?;
     let path = copies::free_path(&origin.path, "".as_ref());
-    fs::read(text)
+    places::restore_chat_folder(&path)
+        .and_then(|()| fs::read(text))
         .and_then(|bytes| places::replace_file(&path, &bytes))
         .and_then(|()| fs::remove_dir_all(text.with_file_name("")))
         .map_err(Error::file("restore", &path))?;

@@ -5,14 +5,13 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use vibing_core::chat::command::Command;
 use vibing_core::chat::mention::{Draft, Mention};
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, Told};
-use vibing_core::message::{self, Block, Message, Role, ToolCall};
+use vibing_core::message::{self, Block, Message, Role};
 use vibing_core::policy::Access;
-
 use vibing_tools::shell;
 
 use super::Kind;
@@ -121,11 +120,13 @@ async fn file(
     let place = context.workspace.place(path);
     let extension = place.resolved.extension().unwrap_or_default();
     if place.resolved.is_dir() {
-        let listing = call(turn, "Glob", json!({ "pattern": "**/*", "path": path })).await?;
+        let listing = turn
+            .call("Glob", json!({ "pattern": "**/*", "path": path }))
+            .await?;
         return Ok(Some(vec![wrapped(mention, &message::text_of(&listing))?]));
     } else if MEDIA.iter().any(|it| extension.eq_ignore_ascii_case(it)) && place.resolved.is_file()
     {
-        let media = call(turn, "Read", json!({ "file_path": path })).await?;
+        let media = turn.call("Read", json!({ "file_path": path })).await?;
         return Ok(Some(
             [wrapped(mention, "It follows.")?]
                 .into_iter()
@@ -169,20 +170,6 @@ async fn file(
     context.reads.note(&place.resolved, content);
     turn.situation.visit(context, path);
     Ok(Some(vec![block]))
-}
-
-async fn call(turn: &Turn, name: &str, input: Value) -> Result<Vec<Block>> {
-    let call = ToolCall {
-        id: String::new(),
-        name: name.into(),
-        input,
-    };
-    let result = turn.tools.call(&turn.context, &call).await;
-    if result.is_error {
-        Err(Error::refused(result.text()))
-    } else {
-        Ok(result.content)
-    }
 }
 
 #[derive(Deserialize)]

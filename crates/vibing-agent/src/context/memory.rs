@@ -2,14 +2,15 @@
 //!
 //! A line holds for good, unless it ends in `<!-- until DATE -->` or `<!-- chat ID -->`.
 
-use std::io::{Seek, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use jiff::civil::Date;
 use vibing_core::digest::Digest;
 use vibing_tools::output::cap;
 
-use crate::{App, Error, Result, places};
+use crate::places::{self, Places};
+use crate::{Error, Result};
 
 /// Of a longer file, the model is told both ends.
 const MAX_RECALLED_BYTES: usize = 16 * 1024;
@@ -27,12 +28,11 @@ pub struct Notes {
 }
 
 impl Notes {
-    pub fn of(app: &App, root: &Path, conversation: &str) -> Self {
+    pub fn of(places: &Places, root: &Path, conversation: &str) -> Self {
         let project = root.file_name().unwrap_or_default().to_string_lossy();
         let digest = Digest::of(root.as_os_str().as_encoded_bytes());
         Self {
-            path: app
-                .places
+            path: places
                 .data
                 .join(format!("memory/{project}-{}.md", &digest.as_str()[..8])),
             conversation: conversation.into(),
@@ -81,11 +81,11 @@ impl Notes {
         let note = note.split_whitespace().collect::<Vec<_>>().join(" ");
         let append = || {
             let mut file = places::open_log(&self.path)?;
-            let unended = file.seek(std::io::SeekFrom::End(0))? > 0
-                && !std::fs::read(&self.path)?.ends_with(b"\n");
-            file.write_all(
-                format!("{}- {note}{comment}\n", if unended { "\n" } else { "" }).as_bytes(),
-            )
+            let gap = match std::fs::read(&self.path)?.last() {
+                None | Some(b'\n') => "",
+                Some(_) => "\n",
+            };
+            file.write_all(format!("{gap}- {note}{comment}\n").as_bytes())
         };
         append().map_err(Error::file("write", &self.path))
     }
@@ -106,5 +106,36 @@ impl Notes {
             )));
         }
         places::replace_file(&self.path, &kept.concat()).map_err(Error::file("write", &self.path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::date;
+
+    use super::*;
+
+    /// What a release has stored must open in every later one, so this is never regenerated.
+    #[test]
+    fn notes_of_version_1_are_found_and_hold_as_they_did() {
+        let stored = include_bytes!("../../../../tests/fixtures/memory/v1/shelf-0ffeacf0.md");
+        let data = tempfile::tempdir().unwrap();
+        places::replace_file(&data.path().join("memory/shelf-0ffeacf0.md"), stored).unwrap();
+        let places = Places {
+            data: data.path().into(),
+            ..Places::from_environment(None)
+        };
+        let recall = |session: &str, today| {
+            let notes = Notes::of(&places, "/tmp/shelf".as_ref(), Digest::of(session).as_str());
+            Notes { today, ..notes }.recall()
+        };
+        assert_eq!(
+            recall("0b6f1c0e-5a0d-4f0e-9d55-2f3f6f3c8a11", date(2027, 1, 9)),
+            "Your notes:\n- Tests run with `just test`.\n- The old importer is off limits.\n- The staging server is down."
+        );
+        assert_eq!(
+            recall("another chat", date(2027, 1, 10)),
+            "Your notes:\n- Tests run with `just test`."
+        );
     }
 }

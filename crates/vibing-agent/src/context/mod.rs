@@ -10,4 +10,4 @@ mod situation;
 pub use attach::compose;
 pub(crate) use attach::diff;
 pub use extensions::{Extension, Extensions, Kind};
-pub use situation::{Situation, aside, language_name};
+pub use situation::{Situation, language_name, rejects, tells_of_rejects};

@@ -23,6 +23,7 @@ use crate::{App, Error, Result};
 
 const SYSTEM: &str = include_str!("system.md");
 const LASTING: [&str; 5] = ["environment", "instructions", "skills", "agents", "memory"];
+const REJECTS: &str = "rejected changes";
 const MAX_OPEN_FILES: usize = 30;
 /// A send does not wait longer than this for the list of open files.
 const EDITOR_PATIENCE: Duration = Duration::from_secs(1);
@@ -95,7 +96,7 @@ impl Situation {
         );
         situation.set(
             "memory",
-            memory::Notes::of(app, &settings.root, conversation).recall(),
+            memory::Notes::of(&app.places, &settings.root, conversation).recall(),
         );
         situation.set(
             "date",
@@ -230,13 +231,21 @@ impl Situation {
     }
 }
 
-/// Something that the editor tells the model once.
-pub fn aside(subject: &str, text: &str) -> Entry {
-    Entry::said(tagged(subject, text))
+/// The message that tells of rejected changes. It is no topic: it is told once.
+pub fn rejects(note: &str) -> Entry {
+    Entry::said(tagged(REJECTS, note))
+}
+
+pub fn tells_of_rejects(entry: &Entry) -> bool {
+    matches!(entry, Entry::Said { message, .. } if message.text().starts_with(&tag(REJECTS)))
+}
+
+fn tag(topic: &str) -> String {
+    format!("<editor subject={topic:?}>")
 }
 
 fn tagged(topic: &str, text: &str) -> String {
-    format!("<editor subject={topic:?}>\n{}\n</editor>", text.trim())
+    format!("{}\n{}\n</editor>", tag(topic), text.trim())
 }
 
 /// Models follow a name more surely than a code.

@@ -9,11 +9,13 @@ mod settings;
 mod steps;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::Value;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
-use vibing_core::message::{Message, Role};
+use vibing_core::message::{Block, Message, Role, ToolCall};
 use vibing_core::options::Mode;
 use vibing_core::usage::Usage;
 use vibing_llm::{Provider, Request};
@@ -30,10 +32,13 @@ pub use cli::account as cli_account;
 pub use settings::Settings;
 
 use crate::context::{self, Situation};
-use crate::{App, Result, tools};
+use crate::{App, Error, Result, tools};
 use budget::Meter;
 use cli::{Berth, Cli, Question};
 use settings::read_only_reason;
+
+/// How long the end of a turn waits for a write that has begun, so that it can name the file.
+pub(crate) const WRITE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Whoever a turn runs for: a chat, an inline action, a parent agent, the command line.
 #[async_trait]
@@ -187,7 +192,7 @@ impl Turn {
             .reports_rejects
             .then(|| self.context.ledger.take_note())
             .flatten();
-        let rejected = rejected.map(|note| context::aside("rejected changes", &note));
+        let rejected = rejected.as_deref().map(context::rejects);
         for entry in self
             .situation
             .news(history.told())
@@ -195,6 +200,20 @@ impl Turn {
             .chain(rejected)
         {
             self.record(history, entry);
+        }
+    }
+
+    /// Calls a tool for the user, through the gate like the model's own calls.
+    pub(crate) async fn call(&self, name: &str, input: Value) -> Result<Vec<Block>> {
+        let call = ToolCall {
+            id: String::new(),
+            name: name.into(),
+            input,
+        };
+        let result = self.tools.call(&self.context, &call).await;
+        match result.is_error {
+            true => Err(Error::refused(result.text())),
+            false => Ok(result.content),
         }
     }
 
@@ -265,7 +284,7 @@ impl Errand<'_> {
         budget::note_spending(app, reply.usage.dollars);
         let text = Message::new(Role::Assistant, reply.blocks).text();
         if text.trim().is_empty() {
-            return Err(crate::Error::refused("The model gave no answer."));
+            return Err(Error::refused("The model gave no answer."));
         }
         Ok((text.trim().into(), reply.usage))
     }

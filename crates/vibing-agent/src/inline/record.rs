@@ -1,15 +1,15 @@
 //! Inline work as a chat file: the record that reports count, or a chat to go on in.
 
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use jiff::ZonedDateTime;
-use vibing_core::chat::frontmatter::{self, Value};
-use vibing_core::chat::{DRAFT_HEADER, TITLE, Time, escaped, reply_header, user_header};
+use vibing_core::chat::frontmatter::Value;
+use vibing_core::chat::{DRAFT_HEADER, Time, escaped, reply_header, user_header};
 
 use super::Action;
-use crate::{App, Error, Result, chat, places};
+use crate::chat::template::{self, optional};
+use crate::{App, Error, Result, places};
 
 pub struct Record {
     session: String,
@@ -46,8 +46,7 @@ impl Record {
     }
 
     fn file_name(&self, kind: &str) -> String {
-        let time = self.began.strftime("%Y%m%d-%H%M%S");
-        format!("{kind}-{time}-{}.vibing", &self.session[..8])
+        template::file_name(kind, &self.began, &self.session)
     }
 
     fn path(&self, app: &App) -> PathBuf {
@@ -57,17 +56,7 @@ impl Record {
 
     /// `opening` takes the place of the first message.
     fn text(&self, keys: &[(&str, Value)], opening: Option<&str>) -> String {
-        let created = self.began.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
-        let common = [
-            ("vibing.nvim", Value::Flag(true)),
-            ("session_id", Value::Text(&self.session)),
-            ("created_at", Value::Text(&created)),
-        ];
-        let entries = common.iter().chain(keys);
-        let lines: Vec<_> = entries
-            .flat_map(|&(key, value)| frontmatter::entry(key, value))
-            .collect();
-        let mut text = format!("---\n{}\n---\n\n{TITLE}\n", lines.join("\n"));
+        let mut text = template::head(&self.began, &self.session, keys);
         for (index, exchange) in self.exchanges.iter().enumerate() {
             let message = escaped(opening.filter(|_| index == 0).unwrap_or(&exchange.message));
             let (asked, time) = (user_header(exchange.time), exchange.time);
@@ -82,16 +71,13 @@ impl Record {
 
     /// Blocks.
     pub fn save(&self, app: &App) -> Result<()> {
-        let action = serde_json::json!(self.action);
+        let action = template::word(self.action);
         let (project, branch) = (self.root.to_string_lossy(), places::git_branch(&self.root));
         let keys = [
             ("source", Value::Text("inline")),
-            ("action", action.as_str().map_or(Value::Unset, Value::Text)),
+            ("action", Value::Text(&action)),
             ("project", Value::Text(&project)),
-            (
-                "branch",
-                branch.as_deref().map_or(Value::Unset, Value::Text),
-            ),
+            ("branch", optional(branch.as_deref())),
         ];
         let path = self.path(app);
         places::replace_file(&path, self.text(&keys, None).as_bytes())
@@ -102,9 +88,11 @@ impl Record {
     pub fn move_to_chats(&self, app: &App, opening: &str) -> Result<PathBuf> {
         let folder = app.places.chat_folder(&app.options.chat, &self.root);
         let path = folder.join(self.file_name("chat"));
-        let text = format!("{}\n{DRAFT_HEADER}\n\n", self.text(&[], Some(opening)));
-        chat::prepare_folder(&folder)
-            .and_then(|()| places::open_log(&path)?.write_all(text.as_bytes()))
+        let project = template::project(&path, &self.root);
+        let keys = [("project", optional(project.as_deref()))];
+        let text = format!("{}\n{DRAFT_HEADER}\n\n", self.text(&keys, Some(opening)));
+        places::prepare_chat_folder(&folder)
+            .and_then(|()| places::replace_file(&path, text.as_bytes()))
             .map_err(Error::file("write", &path))?;
         fs::remove_file(self.path(app)).ok();
         Ok(path)

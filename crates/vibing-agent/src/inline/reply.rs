@@ -13,6 +13,7 @@ use vibing_core::history::Entry;
 use vibing_core::usage::Usage;
 use vibing_tools::user::{Answer, Approval, User};
 
+use super::put::{INSERT, REPLACE};
 use crate::App;
 use crate::approvals::OutsideChat;
 use crate::engine::Host;
@@ -123,6 +124,9 @@ impl Host for Reply {
         heard.transcript.apply(&event);
         self.grown.notify_one();
         match event {
+            Event::Status(text) if text.contains(REPLACE) || text.contains(INSERT) => {
+                self.progress("writing")
+            }
             Event::Status(text) if !text.is_empty() => self.progress(&text),
             Event::Retry { reason, .. } => self.progress(&reason),
             Event::ToolStarted { name, summary, .. } => {

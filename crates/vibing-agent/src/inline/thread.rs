@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::json;
@@ -11,7 +10,6 @@ use tokio_util::task::TaskTracker;
 use vibing_core::chat::mention::Draft;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
-use vibing_core::message::ToolCall;
 use vibing_core::options::Mode;
 use vibing_core::policy::Access;
 use vibing_tools::workspace::Workspace;
@@ -23,14 +21,12 @@ use super::reply::Reply;
 use super::review::{BranchDiff, Proposal, Proposals, Propose};
 use super::source::Source;
 use super::{Action, Task};
-use crate::engine::{self, Conversation, Settings, Turn};
-use crate::{App, Error, Result, context};
+use crate::engine::{self, Conversation, Settings, Turn, WRITE_PATIENCE};
+use crate::{App, Error, Result, context, places};
 
 /// These need a chat to show themselves in.
 const CHAT_TOOLS: [&str; 3] = ["TodoWrite", "AskUserQuestion", "ExitPlanMode"];
 const READ_ONLY: &str = "this is a read-only question; use Propose";
-/// How long the end waits for a write that has begun.
-const WRITE_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Thread {
     app: Arc<App>,
@@ -135,8 +131,7 @@ impl Thread {
                 transcript.apply(&Event::Note("Cancelled.".into()));
             }
             error.iter().for_each(|it| transcript.write_error(it));
-            let names: Vec<_> = files.iter().map(|it| self.workspace.name(it)).collect();
-            transcript.write_modified_files(&names);
+            transcript.write_modified_files(&places::names(&self.workspace, &files));
         });
         let recorded = reply.usage.tokens() > 0 || !files.is_empty();
         if let Some(source) = self.source.as_ref().filter(|_| recorded) {
@@ -196,7 +191,8 @@ impl Thread {
         let turn = self.open(task, run, &source).await?;
         self.source = Some(source.clone());
         if task.action == Action::Apply {
-            return apply(&turn, &task.replacement).await;
+            let input = json!({ "text": task.replacement });
+            return turn.call(put::REPLACE, input).await.map(drop);
         }
         let draft = Draft::parse(&task.instruction);
         let said = match draft.message.is_empty() {
@@ -273,18 +269,5 @@ impl Thread {
         let source = source.ok_or_else(|| Error::refused("There is no answer to go on from"))?;
         let opening = source.quoted(&self.words, &source.file(&self.workspace));
         self.record.move_to_chats(&self.app, &opening)
-    }
-}
-
-async fn apply(turn: &Turn, replacement: &str) -> Result<()> {
-    let call = ToolCall {
-        id: String::new(),
-        name: put::REPLACE.into(),
-        input: json!({ "text": replacement }),
-    };
-    let result = turn.tools.call(&turn.context, &call).await;
-    match result.is_error {
-        true => Err(Error::refused(result.text())),
-        false => Ok(()),
     }
 }

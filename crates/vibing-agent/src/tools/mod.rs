@@ -45,7 +45,7 @@ pub async fn all(turn: &Turn, conversation: &str) -> Registry {
     tools.add(question::AskUserQuestion(turn.host.clone()));
     tools.add(plan::ExitPlanMode(turn.clone()));
     tools.add(memory::Memory(Notes::of(
-        &turn.app,
+        &turn.app.places,
         &turn.settings.root,
         conversation,
     )));

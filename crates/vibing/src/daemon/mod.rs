@@ -4,6 +4,7 @@ mod chats;
 mod inline;
 mod library;
 mod log;
+mod memory;
 mod permissions;
 mod review;
 mod servers;
@@ -11,13 +12,16 @@ mod wire;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures::future::{self, BoxFuture, FutureExt};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 use vibing_agent::App;
 use vibing_agent::approvals::Approvals;
+use vibing_agent::chat::Chat;
 use vibing_agent::outbox::Outbox;
 use vibing_agent::places::Places;
 use vibing_tools::editor::Editor;
@@ -33,6 +37,11 @@ use wire::Writer;
 
 /// Lua refuses a program of another version. The number after `+` counts changes to the protocol.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+
+/// After this long with no call, the daemon gives back what memory it can.
+const REST: Duration = Duration::from_secs(60);
+
+type Work = BoxFuture<'static, Result<Value, Failure>>;
 
 pub struct Daemon {
     /// Set by `hello`, and replaced by the next.
@@ -75,9 +84,20 @@ pub async fn serve() -> Result<(), Failure> {
     // While this is handled, a write past `ulimit -f` is an error and not the daemon's end.
     let _too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let mut terminate = signal(SignalKind::terminate())?;
-    while let Some(call) =
-        tokio::select! { call = calls.recv() => call, _ = terminate.recv() => None }
-    {
+    let mut rested = true;
+    loop {
+        let call = tokio::select! {
+            call = calls.recv() => call,
+            _ = terminate.recv() => None,
+            () = tokio::time::sleep(REST), if !rested => {
+                rested = true;
+                let chats = daemon.chats.clone();
+                tokio::task::spawn_blocking(move || memory::give_back(&chats));
+                continue;
+            }
+        };
+        let Some(call) = call else { break };
+        rested = false;
         tracing::debug!(call.id, call.method);
         let id = call.id;
         // These must have ended before the next call begins. All others run side by side.
@@ -94,12 +114,15 @@ pub async fn serve() -> Result<(), Failure> {
                     .await;
                 writer.answer(id, Ok(Value::Null));
             }
-            _ => {
-                let (handled, writer) = (tokio::spawn(daemon.clone().route(call)), writer.clone());
-                tokio::spawn(async move {
-                    writer.answer(id, handled.await.unwrap_or_else(|error| Err(error.into())))
-                });
-            }
+            _ => match daemon.clone().route(call) {
+                Ok(work) => {
+                    let (handled, writer) = (tokio::spawn(work), writer.clone());
+                    tokio::spawn(async move {
+                        writer.answer(id, handled.await.unwrap_or_else(|error| Err(error.into())))
+                    });
+                }
+                Err(error) => writer.answer(id, Err(error)),
+            },
         }
     }
     daemon.socket.close();
@@ -118,28 +141,30 @@ impl Daemon {
             .ok_or("the daemon has not been given its options")?)
     }
 
-    async fn route(self: Arc<Self>, mut call: Call) -> Result<Value, Failure> {
-        match call.area() {
-            "chat" if call.method == "chat.review" => review::handle(self, call).await,
+    /// A chat's own request has begun when this returns, so it is carried out before a close.
+    fn route(self: Arc<Self>, mut call: Call) -> Result<Work, Failure> {
+        if let Some(snapshot) = &call.chat {
+            self.chats.admit(self.app()?, snapshot.id);
+        }
+        Ok(match call.area() {
+            "chat" if call.method == "chat.review" => review::handle(self, call).boxed(),
             "chat" => {
                 let request = call.request()?;
-                self.chats
-                    .visit(self.app()?, call.chat, |chat| chat.handle(request))
-                    .await?;
-                Ok(Value::Null)
+                let handle = |chat: &mut Chat| chat.handle(request).map(|()| Value::Null);
+                self.chats.visit(self.app()?, call.chat, handle).boxed()
             }
             "approval" => {
                 let ApprovalRequest::Answer { id, answer } = call.request()?;
-                Ok(self.approvals.answer(id, answer).into())
+                future::ok(self.approvals.answer(id, answer).into()).boxed()
             }
-            "inline" => inline::handle(self, call).await,
-            "library" => library::handle(self, call).await,
-            "mcp" => servers::handle(self, call).await,
-            "permissions" => permissions::handle(self, call).await,
-            "report" => reports::handle(self, call).await,
-            "sessions" => sessions::handle(self, call).await,
-            _ => Err(format!("there is no method {}", call.method).into()),
-        }
+            "inline" => inline::handle(self, call).boxed(),
+            "library" => library::handle(self, call).boxed(),
+            "mcp" => servers::handle(self, call).boxed(),
+            "permissions" => permissions::handle(self, call).boxed(),
+            "report" => reports::handle(self, call).boxed(),
+            "sessions" => sessions::handle(self, call).boxed(),
+            _ => return Err(format!("there is no method {}", call.method).into()),
+        })
     }
 
     fn greet(self: &Arc<Self>, params: Value) -> Result<Value, Failure> {

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 impl Chat {
     /// The gate of the running turn, so that a change holds at once; else one that asks nothing.
     pub fn gate(&mut self) -> Result<Arc<Gate>> {
-        if let Some(turn) = self.running_turn() {
+        if let Some(turn) = self.live().and_then(|live| live.inner.lock().turn.clone()) {
             return Ok(turn.context.gate);
         }
         let (conversation, _) = self.identity()?;
@@ -111,9 +111,16 @@ impl Chat {
 
     /// Gives a note for whatever the file declares that is still not in force.
     fn apply(&mut self, gate: &Gate, lists: Lists) -> Result<Vec<String>> {
-        let withheld = gate.set_lists(lists).map_err(Error::refused)?;
-        if let Some(turn) = self.running_turn() {
-            turn.situation.set_permissions(&gate.in_force());
+        let withheld = gate.set_lists(lists.clone()).map_err(Error::refused)?;
+        if let Some(live) = self.live() {
+            live.adjust(move |turn| {
+                // A turn that was still opening has another gate.
+                let gate = &turn.context.gate;
+                if let Err(error) = gate.set_lists(lists) {
+                    tracing::warn!(%error, "the turn keeps its rules");
+                }
+                turn.situation.set_permissions(&gate.in_force());
+            });
         }
         Ok(withheld.iter().map(withheld_note).collect())
     }

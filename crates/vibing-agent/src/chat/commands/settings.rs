@@ -36,9 +36,12 @@ impl Chat {
             Mode::deserialize(name.to_lowercase().into_deserializer());
         let mode =
             mode.map_err(|_| Error::refused(format!("`{name}` is no mode; use {CHOICES}.")))?;
-        let running = self.running_turn().inspect(|turn| turn.set_mode(mode));
+        let running = self
+            .live()
+            .inspect(|live| live.adjust(move |turn| turn.set_mode(mode)))
+            .is_some();
         self.channel.update(|info| info.mode = Some(mode));
-        self.store_setting("mode", &word(mode), running.is_some())
+        self.store_setting("mode", &word(mode), running)
     }
 
     pub(super) fn set_model(&mut self, name: &str) -> Result<()> {
