@@ -141,6 +141,23 @@ compare("steps", false, function(world, start, report, ours)
   end
 end)
 
+t.test("steps with an OpenAI-compatible server", function(world)
+  local server = world.server
+  server:configure({ report_bodies = false })
+  world:write("f", string.rep("a line of text of about forty bytes long\n", 50))
+  for _ = 1, 500 do
+    server:add(vim.tbl_extend("error", t.call("Read", { file_path = "f" }), { usage = { input_tokens = 1 } }))
+  end
+  server:add("Done.")
+  local other = { api = "openai", base_url = server.url .. "/v1", models = { "scripted" } }
+  world:chat({ providers = { other = other }, agent = { default_provider = "other" } }):send("Read it")
+  await("the last step", function()
+    return server.requests[501]
+  end)
+  bench.report("One Read step, with an OpenAI-compatible server", step(server, 1, 20))
+  bench.report("The same at step 500", step(server, 481, 20))
+end)
+
 compare("streaming", true, function(world, start, report, ours)
   world.server:configure({ report_bodies = false })
   for _, run in ipairs({ { "200 KB", 2e5, 0 }, { "200 KB over 10 s", 2e5, 0.001 }, ours and { "2 MB", 2e6, 0 } or nil }) do

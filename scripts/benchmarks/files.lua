@@ -135,5 +135,12 @@ for _, files in ipairs({ 200, 2000 }) do
     end)
     bench.report(("Opening the preview of %d files, the first time"):format(files), times[1])
     bench.report(("Opening the preview of %d files"):format(files), bench.median(times))
+    local stall = bench.watch_stalls(ed)
+    local rejected = bench.time(function()
+      ed:cmd("VibingReject")
+      ed:wait_message("Reverted")
+    end)
+    bench.report(("Rejecting %d files"):format(files), rejected)
+    bench.report("Its longest stall", stall())
   end)
 end
