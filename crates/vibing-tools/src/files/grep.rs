@@ -1,7 +1,7 @@
 //! The Grep tool.
 
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, Read};
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -22,6 +22,8 @@ use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 const DEFAULT_LINES: usize = 250;
 /// In bytes.
 const LONGEST_LINE: usize = 500;
+/// As much as the searcher looks at to tell that a slice is binary.
+const SMALL_FILE: usize = 64 << 10;
 
 pub struct Grep;
 
@@ -104,6 +106,7 @@ impl Tool for Grep {
         let visitor = move || {
             let (matcher, input, mut searcher) =
                 (matcher.clone(), options.clone(), options.searcher());
+            let mut start = Vec::new();
             move |Found { path, unsaved }: Found| {
                 let mut hits = Hits::default();
                 let sink = Collector {
@@ -113,10 +116,7 @@ impl Tool for Grep {
                 };
                 let searched = match unsaved {
                     Some(text) => searcher.search_slice(&matcher, text, sink),
-                    // Buffered, so that looking for a byte order mark takes no read of its own.
-                    None => File::open(path).and_then(|file| {
-                        searcher.search_reader(&matcher, BufReader::new(file), sink)
-                    }),
+                    None => search_file(&mut searcher, &mut start, path, sink),
                 };
                 (searched.is_ok() && hits.matches > 0).then_some(hits)
             }
@@ -126,6 +126,22 @@ impl Tool for Grep {
             let files = files.map(|(path, hits)| (context.workspace.name(&path), hits));
             Ok(ToolResult::ok(input.report(files)))
         }))
+    }
+}
+
+/// A small file is searched as a slice, which saves a read, and counts lines only up to a match.
+fn search_file(
+    searcher: &mut Searcher,
+    start: &mut Vec<u8>,
+    path: &Path,
+    sink: Collector,
+) -> io::Result<()> {
+    let file = File::open(path)?;
+    start.clear();
+    start.reserve(SMALL_FILE);
+    match (&file).take(SMALL_FILE as u64).read_to_end(start)? {
+        SMALL_FILE => searcher.search_reader(sink.matcher, start.chain(file), sink),
+        _ => searcher.search_slice(sink.matcher, start, sink),
     }
 }
 

@@ -61,12 +61,11 @@ impl Walk {
         Ok(blocking(move || {
             let (sender, results) = mpsc::channel();
             let visit = |visitor: &mut V, path: &Path| {
-                let inside = path.strip_prefix(&top).ok()?;
                 let unsaved = unsaved.get(path).map(Vec::as_slice);
                 let result = visitor(Found { path, unsaved })?;
                 // Asked last, as it is the slower test and most files fail the first.
                 let place = Place {
-                    spelled: self.place.spelled.join(inside),
+                    spelled: self.place.spelled.join(path.strip_prefix(&top).ok()?),
                     resolved: path.into(),
                 };
                 let allowed = path == top || gate.may_read(&place);

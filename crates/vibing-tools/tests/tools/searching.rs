@@ -45,6 +45,16 @@ async fn grep_lists_in_order_and_skips_ignored_and_binary_files() {
 }
 
 #[tokio::test]
+async fn grep_counts_lines_through_a_file_of_any_size() {
+    for lines in [32_764, 32_765, 32_768, 200_000] {
+        let text = "x\n".repeat(lines) + "needles\n";
+        let project = Project::new(&[("a", &text)]);
+        let found = grep(&project, json!({ "pattern": "needle" })).await;
+        assert_eq!(found, format!("a:{}:needles\n", lines + 1));
+    }
+}
+
+#[tokio::test]
 async fn grep_takes_ripgreps_flags() {
     let project = project();
     let cases = [
