@@ -58,11 +58,11 @@ function H.work(client)
   return select(2, next(client.progress.pending))
 end
 
----Waits for a buffer's servers, or with no buffer for all, to start and to index. Later work delays only a rename,
----which must not miss a file.
----@param request { buf: integer?, method: string? }
+---Loads a file and waits for its servers, or with no file for all, to start and to index. Later work delays only a
+---rename, which must not miss a file.
+---@param request { path: string?, method: string? }
 function M.servers(request)
-  local buf, thorough = request.buf, request.method == "textDocument/rename"
+  local buf, thorough = request.path and hidden.load(request.path), request.method == "textDocument/rename"
   local worked_at
   return M.poll(function(waited)
     local clients = vim.lsp.get_clients({ bufnr = buf, _uninitialized = true })

@@ -59,28 +59,27 @@ impl Attached {
         path: Option<&Path>,
         method: Option<&str>,
     ) -> Result<Self, ToolError> {
-        let buf = match path {
-            Some(path) => Some(load(context, path).await?),
+        let path = match path {
+            Some(path) => Some(loadable(context, path).await?),
             None => None,
         };
-        let request = json!({ "buf": buf, "method": method });
+        let request = json!({ "path": path, "method": method });
         call(context, "lsp.servers", request, AT_LENGTH).await
     }
 }
 
 /// Gives a file a buffer, and returns its number.
 pub async fn load(context: &Context, path: &Path) -> Result<i64, ToolError> {
-    let document = context.workspace.load(path).await?;
-    if document.content().is_none() {
-        return Err(FileError::Missing(context.workspace.name(path)).into());
+    let path = loadable(context, path).await?;
+    call(context, "hidden.load", path, PROMPTLY).await
+}
+
+/// The path for the editor, once it is sure to lead to a file that can be read.
+async fn loadable(context: &Context, path: &Path) -> Result<Value, ToolError> {
+    match context.workspace.load(path).await?.content() {
+        Some(_) => Ok(path.to_string_lossy().into()),
+        None => Err(FileError::Missing(context.workspace.name(path)).into()),
     }
-    call(
-        context,
-        "hidden.load",
-        json!(path.to_string_lossy()),
-        PROMPTLY,
-    )
-    .await
 }
 
 impl Server {
