@@ -9,6 +9,7 @@ use futures::{StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
 use reqwest::{Certificate, Client, Response, Url, redirect};
 use sse_stream::SseByteStream;
+use vibing_core::error::root_cause;
 
 use crate::reply::{Decoder, Draft, Report};
 use crate::{Error, retry};
@@ -179,13 +180,6 @@ fn read_certificates(path: &str) -> Result<Vec<Certificate>, Error> {
     let certificates = Certificate::from_pem_bundle(&pem).ok();
     let certificates = certificates.filter(|list| !list.is_empty());
     certificates.ok_or_else(|| failed("not a list of PEM certificates".into()))
-}
-
-fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(error.source(), |&cause| cause.source());
-    causes
-        .last()
-        .map_or("unknown cause".into(), ToString::to_string)
 }
 
 async fn beginning(mut response: Response) -> String {

@@ -23,6 +23,7 @@ use tokio::process::{Child, ChildStderr};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use url::Url;
+use vibing_core::error::root_cause;
 use vibing_core::options::McpServer;
 
 use crate::address::names_private_host;
@@ -152,7 +153,7 @@ impl Connection {
         let built = tokio::task::spawn_blocking(|| builder.build()).await;
         let client = built
             .map_err(|error| error.to_string())?
-            .map_err(|error| web::root_cause(&error))?;
+            .map_err(|error| root_cause(&error))?;
         let settings = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
         let transport = StreamableHttpClientTransport::with_client(client, settings);
         match Handler::default().serve(transport).await {
@@ -163,9 +164,7 @@ impl Connection {
             Err(error) if error.is_authorization_required() => {
                 Err("it wants authorisation: put a token in its `headers`".into())
             }
-            Err(ClientInitializeError::TransportError { error, .. }) => {
-                Err(web::root_cause(&error))
-            }
+            Err(ClientInitializeError::TransportError { error, .. }) => Err(root_cause(&error)),
             Err(error) => Err(error.to_string()),
         }
     }
@@ -251,7 +250,7 @@ fn describe(error: &ServiceError) -> String {
         ServiceError::ResponseTooLarge { max_line_length } => {
             format!("its answer is over {} MB", max_line_length >> 20)
         }
-        ServiceError::TransportSend(error) => web::root_cause(error),
+        ServiceError::TransportSend(error) => root_cause(error),
         error => error.to_string(),
     }
 }

@@ -7,7 +7,6 @@ mod page;
 #[cfg(test)]
 mod tests;
 
-use std::error::Error;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use reqwest::{Client, ClientBuilder, Response, redirect};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Host, Url};
+use vibing_core::error::root_cause;
 use vibing_core::message::ToolSpec;
 use vibing_core::policy::{Access, Verdict};
 
@@ -214,9 +214,4 @@ fn failure(url: &Url, error: &reqwest::Error) -> ToolError {
         ));
     }
     ToolError(format!("Cannot fetch {url}: {}", root_cause(error)))
-}
-
-pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |&error| error.source());
-    causes.last().unwrap_or(error).to_string()
 }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use vibing_agent::{App, Error};
 use vibing_core::chat::frontmatter::{self, Frontmatter, Value};
 use vibing_core::chat::{self, Document};
+use vibing_core::error::root_cause;
 use vibing_llm::Http;
 use vibing_reports::secrets;
 
@@ -115,12 +116,7 @@ fn client(url: &Url) -> Result<Client, Failure> {
 }
 
 fn unreachable(url: &Url) -> impl Fn(reqwest::Error) -> String {
-    move |error| {
-        let causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        format!("Cannot reach {url}: {cause}")
-    }
+    move |error| format!("Cannot reach {url}: {}", root_cause(&error))
 }
 
 async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, Failure> {
