@@ -43,7 +43,7 @@ function M.annotate(request)
     mark.last = math.max(mark.first, math.min(mark.last or 0, count))
   end
   vim.api.nvim_set_hl(0, "VibingMark", { link = "DiffChange", default = true })
-  vim.api.nvim_set_hl(0, "VibingNote", { link = "DiagnosticVirtualTextInfo", default = true })
+  vim.api.nvim_set_hl(0, "VibingMarkNote", { link = "DiagnosticVirtualTextInfo", default = true })
   M.clear()
   vim.tbl_map(H.draw, request.marks)
   return ("%d places are marked. The user can remove that with :VibingClearMarks."):format(#request.marks)
@@ -63,7 +63,7 @@ function H.draw(mark)
     hl_group = "VibingMark",
     invalidate = true,
     virt_lines = vim.tbl_map(function(line)
-      return { { "  ▌ " .. line, "VibingNote" } }
+      return { { "  ▌ " .. line, "VibingMarkNote" } }
     end, H.wrap(mark.text, width)),
   })
 end

@@ -146,8 +146,7 @@ impl Intent {
                 .write(workspace, &context.turn, &plan.document, content);
             let mut report = plan.report.clone();
             if write.await? {
-                report += " The change is in the editor's buffer, which the user has not saved: \
-                           the file on disk differs, and shell commands see that older text.";
+                report += " Unsaved: the disk differs, and commands see that.";
             }
             context.reads.note(&path, &plan.content);
             Ok(ToolResult::ok(report + &watch.finish().await))

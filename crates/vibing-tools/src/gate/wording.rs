@@ -31,9 +31,8 @@ pub fn approval(
         (Some(Access::Script(_)), _) => ("Run an Ex command".into(), "vim"),
         (Some(Access::Fetch { .. }), _) => ("Fetch a web page".into(), "text"),
         (Some(Access::Read(_) | Access::Write(_)), [path]) => (format!("{tool} {path}"), "text"),
-        (Some(Access::Read(_) | Access::Write(_)), paths) => {
-            (format!("{tool} in {} files", paths.len()), "text")
-        }
+        (Some(Access::Read(_)), paths) => (format!("Read {} files", paths.len()), "text"),
+        (Some(Access::Write(_)), paths) => (format!("Change {} files", paths.len()), "text"),
         _ => (format!("Use {tool}"), "text"),
     };
     let (detail, language) = match diff {

@@ -76,6 +76,7 @@ pub async fn list(context: &Context) -> Result<ToolResult, ToolError> {
     let lines = buffers.iter().map(|buffer| {
         let size = match buffer.lines {
             0 => "not loaded".into(),
+            1 => "1 line".into(),
             lines => format!("{lines} lines"),
         };
         let unsaved = if buffer.modified { "unsaved" } else { "" };

@@ -100,6 +100,9 @@ impl Tool for View {
             Operation::Buffers => Prepared::new(look, buffers::list(context)),
             Operation::Windows => Prepared::new(look, buffers::windows(context)),
             Operation::Selection => buffers::selection(context).await?,
+            Operation::Read if input.buffer.is_none() && input.file_path.is_some() => {
+                return Err(ToolError::new("`read` takes `buffer`; use Read for a file"));
+            }
             Operation::Read => {
                 buffers::read(context, required(input.buffer, "buffer")?, input.line).await?
             }
