@@ -15,6 +15,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use vibing_core::error::root_cause;
 
 pub use page::Page;
 use service::{Service, address};
@@ -57,12 +58,8 @@ pub enum Error {
 }
 
 impl Error {
-    /// Only the first cause, as the others quote the address.
     fn unreachable(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
-        Self::Unreachable(causes.last().map(ToString::to_string).unwrap_or_default())
+        Self::Unreachable(root_cause(&error.without_url()))
     }
 }
 
