@@ -234,8 +234,8 @@ end
 function H.write(chat, writer, undo, change)
   local buf, bo = chat.buf, vim.bo[chat.buf]
   local modified, modifiable, levels = bo.modified, bo.modifiable, bo.undolevels
-  local tops = {}
-  for _, win in ipairs(H.windows_from(buf, vim.api.nvim_buf_line_count(buf) - 1)) do
+  local tops, count = {}, vim.api.nvim_buf_line_count(buf)
+  for _, win in ipairs(H.windows_from(buf, count - 1)) do
     tops[win] = vim.fn.line("w0", win)
   end
   if not modifiable then
@@ -260,7 +260,8 @@ function H.write(chat, writer, undo, change)
   end
   chat.output.tick = vim.api.nvim_buf_get_changedtick(buf)
   for win, top in pairs(tops) do
-    H.show_end(win, top)
+    -- Text that shrinks, as when an approval goes, would leave the window half empty.
+    H.show_end(win, vim.api.nvim_buf_line_count(buf) < count and 1 or top)
   end
   assert(ok, err)
 end
