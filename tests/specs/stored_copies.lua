@@ -32,6 +32,7 @@ t.test("a chat's JSON of version 1 loads, and goes on", function(world)
   for _, kept in ipairs({ 'title: "Uploads: retry"', "  - uploads", "## User <!-- 2026-03-09 10:05:00 +09:00 -->" }) do
     t.has(text, kept)
   end
+  t.has(text, "### Modified Files\n\nupload.rs\n")
   local reply = "⏺ Edit(upload.rs)\n  ⎿  Changed upload.rs\n\nDone.\n## User"
   t.eq(ed:turn("Go on", "Fine."):texts(), { "Add a retry", reply, "ありがとう", "Any time.", "Go on" })
 end)

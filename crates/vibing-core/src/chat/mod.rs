@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 pub use line::{DRAFT_HEADER, Stamp, Time, user_header};
-pub use prose::{error_line, escaped, note, reply_header};
+pub use prose::{error_line, escaped, list_modified_files, note, reply_header};
 pub use tool_line::{ToolLine, ToolStyle};
 pub use transcript::{Redraw, Transcript, is_start_of_reply};
 

@@ -141,6 +141,17 @@ pub fn spoken(body: &str) -> String {
     trim_blank_lines(&lines.join("\n")).to_owned()
 }
 
+/// The heading that ends a reply, with a path on each line.
+pub fn list_modified_files(paths: &[String]) -> String {
+    let lines = paths.iter().map(|path| {
+        let path = path.replace(['\n', '\r'], "?");
+        let risky =
+            path.trim_start().starts_with(['`', '~']) || looks_structural(&path, Fence::default());
+        format!("\n{}{path}", if risky { "./" } else { "" })
+    });
+    format!("{MODIFIED_FILES}\n{}", lines.collect::<String>())
+}
+
 pub fn modified_files(body: &str) -> Vec<String> {
     let paths = parts(body).filter_map(|part| match part {
         Part::ModifiedFile(path) if !path.starts_with("... (") => Some(path),

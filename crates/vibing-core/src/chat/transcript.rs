@@ -4,7 +4,7 @@
 //! (running tools, a countdown, an approval), which is redrawn until it goes.
 
 use super::line::Fence;
-use super::prose::{self, FENCE_CLOSED, MODIFIED_FILES, THOUGHT};
+use super::prose::{self, FENCE_CLOSED, THOUGHT};
 use super::tool_line::{self, ToolStyle};
 use crate::event::Event;
 use crate::message::ToolResult;
@@ -168,14 +168,8 @@ impl Transcript {
     }
 
     pub fn write_modified_files(&mut self, paths: &[String]) {
-        let lines = paths.iter().map(|path| {
-            let path = path.replace(['\n', '\r'], "?");
-            let risky = path.trim_start().starts_with(['`', '~'])
-                || prose::looks_structural(&path, Fence::default());
-            format!("\n{}{path}", if risky { "./" } else { "" })
-        });
         if !paths.is_empty() {
-            self.write_block(&format!("{MODIFIED_FILES}\n{}", lines.collect::<String>()));
+            self.write_block(&prose::list_modified_files(paths));
         }
     }
 

@@ -115,6 +115,9 @@ impl Export {
                 Role::Assistant => chat::reply_header(previous, time),
             };
             text += &format!("{header}\n\n{}\n\n", chat::escaped(&said.content));
+            if said.role == Role::Assistant && !said.modified_files.is_empty() {
+                text += &(chat::list_modified_files(&said.modified_files) + "\n\n");
+            }
             previous = &said.content;
         }
         text + DRAFT_HEADER + "\n\n\n"
