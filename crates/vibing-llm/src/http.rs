@@ -34,13 +34,19 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(idle_timeout: Duration, certificate_file: Option<String>) -> Arc<Self> {
+    pub(crate) fn new(idle_timeout: Duration, certificate_file: Option<String>) -> Arc<Self> {
         Arc::new(Self {
             idle_timeout,
             certificate_file,
             remote: OnceLock::new(),
             local: OnceLock::new(),
         })
+    }
+
+    /// For a service that is no provider, with the same proxies and certificates.
+    pub fn from_environment(idle_timeout: Duration) -> Arc<Self> {
+        let file = std::env::var("SSL_CERT_FILE").ok();
+        Self::new(idle_timeout, file.filter(|it| !it.trim().is_empty()))
     }
 
     fn slot(&self, url: &Url) -> &OnceLock<Result<Client, Error>> {

@@ -32,12 +32,7 @@ pub fn address(text: &str, name: &str) -> Result<Url, Error> {
 
 impl Service {
     pub async fn new(url: Url) -> Result<Self, Error> {
-        let http = Http::new(
-            PATIENCE,
-            std::env::var("SSL_CERT_FILE")
-                .ok()
-                .filter(|it| !it.is_empty()),
-        );
+        let http = Http::from_environment(PATIENCE);
         let built = tokio::task::spawn_blocking(move || {
             http.client(&url).map(|client| Self { client, url })
         });

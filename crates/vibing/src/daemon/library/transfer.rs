@@ -110,9 +110,8 @@ fn address(text: &str) -> Option<Url> {
     url.filter(|it| matches!(it.scheme(), "http" | "https"))
 }
 
-/// With the proxies and certificates that the providers use.
 fn client(url: &Url) -> Result<Client, Failure> {
-    Ok(Http::new(PATIENCE, std::env::var("SSL_CERT_FILE").ok()).client(url)?)
+    Ok(Http::from_environment(PATIENCE).client(url)?)
 }
 
 fn unreachable(url: &Url) -> impl Fn(reqwest::Error) -> String {
