@@ -1,5 +1,5 @@
--- lazy.nvim runs this by itself, in a coroutine. It would stop `build = "./build.sh"` after two minutes, and a first
--- build takes longer.
+-- lazy.nvim runs this by itself, in a coroutine. Unlike `build = "./build.sh"`, for which it waits two minutes, this
+-- is waited for however long a first build takes.
 local script = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h") .. "/build.sh"
 local output, result = "", nil
 
