@@ -330,7 +330,7 @@ end)
 t.test("a chat that has given its memory back sends the same bytes, and knows its cost and its reads", function(world)
   local ed = world:chat()
   local before, first, cost = thoughtful_turn(world, ed), ed:buf(), ed:status(0).cost
-  for _ = 1, 3 do
+  for _ = 1, 5 do
     ed:chat()
     ed:turn("Elsewhere", "Yes.")
   end

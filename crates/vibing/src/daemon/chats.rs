@@ -8,10 +8,11 @@ use tokio_util::task::TaskTracker;
 use vibing_agent::App;
 use vibing_agent::chat::{Chat, Snapshot};
 
+use super::memory;
 use crate::Failure;
 
 /// How many idle chats keep their journals in memory: those that were visited last.
-const WARM: usize = 2;
+const WARM: usize = 4;
 
 #[derive(Clone)]
 struct Open {
@@ -53,8 +54,8 @@ impl Chats {
             let Open { chat, visits } = open.get(&snapshot.id)?.clone();
             let cold = self.touch(snapshot.id).and_then(|id| open.get(&id));
             let visit = visits.spawn_blocking(move || chat.lock().visit(app, snapshot, action));
-            if let Some(Open { chat, .. }) = cold.cloned() {
-                tokio::task::spawn_blocking(move || chat.lock().release());
+            if let Some(cold) = cold {
+                memory::give_back(vec![cold.chat.clone()]);
             }
             Some(visit)
         });

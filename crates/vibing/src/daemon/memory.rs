@@ -1,14 +1,17 @@
-//! Giving memory back, for a daemon that has nothing to do.
+//! Giving memory back to the system.
 
-use super::chats::Chats;
+use std::sync::Arc;
 
-/// Blocks.
-pub fn give_back(chats: &Chats) {
-    for (_, chat) in chats.all() {
-        chat.lock().release();
-    }
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    malloc_trim(0);
+use parking_lot::Mutex;
+use vibing_agent::chat::Chat;
+
+/// Has these chats drop what the disk has too, and returns at once.
+pub fn give_back(chats: Vec<Arc<Mutex<Chat>>>) {
+    tokio::task::spawn_blocking(move || {
+        chats.iter().for_each(|chat| chat.lock().release());
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        malloc_trim(0);
+    });
 }
 
 // Unasked, glibc keeps every free page that lies below one in use.

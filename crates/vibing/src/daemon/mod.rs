@@ -91,8 +91,7 @@ pub async fn serve() -> Result<(), Failure> {
             _ = terminate.recv() => None,
             () = tokio::time::sleep(REST), if !rested => {
                 rested = true;
-                let chats = daemon.chats.clone();
-                tokio::task::spawn_blocking(move || memory::give_back(&chats));
+                memory::give_back(daemon.chats.all().into_iter().map(|it| it.1).collect());
                 continue;
             }
         };
