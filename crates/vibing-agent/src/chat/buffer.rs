@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use vibing_core::chat::frontmatter::{self, BOM, Frontmatter, Value};
 use vibing_core::chat::mention::{self, Draft};
-use vibing_core::chat::{self, DRAFT_HEADER, Document, LineEdit};
+use vibing_core::chat::{self, DRAFT_HEADER, Document, LineEdit, Section};
 
 use super::channel::Channel;
 use crate::{Error, Result, places};
@@ -194,10 +194,11 @@ impl Buffer {
                 .collect::<String>()
         };
         let (their_past, our_past) = (said(&theirs), said(&ours));
-        let their_draft = theirs
-            .draft()
-            .map(|it| it.text())
-            .filter(|it| !self.text.contains_str(it));
+        // It may be an earlier state of our draft, or of a message that we have sent since.
+        let since = &ours.sections[theirs.past().len().min(ours.past().len())..];
+        let is_new = |text: &String| !since.iter().any(|it| it.text().contains(text));
+        let their_draft = theirs.draft().map(Section::text);
+        let their_draft = their_draft.filter(|text| !text.is_empty() && is_new(text));
         if their_past.starts_with(&our_past) {
             let end = |it: &Document| it.draft().map_or(it.rows, |draft| draft.row);
             let old: Vec<_> = self.text.lines().take(end(&ours)).collect();

@@ -62,6 +62,8 @@ pub struct Inner {
     pub queued: VecDeque<String>,
     /// Messages that could not be sent, and go back to the draft.
     pub returned: Vec<String>,
+    /// Answers to questions, until the result of their call has them.
+    pub answers: Vec<String>,
     /// What waits for the user, in the order of asking.
     prompts: BTreeMap<u64, String>,
     question: Option<oneshot::Sender<String>>,
@@ -88,6 +90,7 @@ impl Live {
             abandoned: false,
             queued: VecDeque::new(),
             returned: Vec::new(),
+            answers: Vec::new(),
             prompts: BTreeMap::new(),
             question: None,
             edited_plan: None,
@@ -206,7 +209,9 @@ impl Live {
     pub fn offer(&self, text: String) -> bool {
         let mut inner = self.inner.lock();
         if let Some(question) = inner.question.take() {
-            return question.send(text).is_ok();
+            let taken = question.send(text.clone()).is_ok();
+            inner.answers.extend(taken.then_some(text));
+            return taken;
         } else if inner.closing {
             return false;
         }
@@ -324,6 +329,7 @@ impl Host for Live {
                     Some(Record::Calling(Calling { id, name, summary })),
                 );
             }
+            Event::ToolFinished { .. } => inner.answers.clear(),
             Event::Usage { usage, context } => {
                 inner.usage += usage;
                 inner.context = context.or(inner.context);

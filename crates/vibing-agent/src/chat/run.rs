@@ -111,6 +111,7 @@ impl Run {
         let plan_ended = inner.plan_approved && mode == Some(Mode::Code);
         let returned = [
             std::mem::take(&mut inner.returned),
+            std::mem::take(&mut inner.answers),
             inner.queued.drain(..).collect(),
         ]
         .concat();
