@@ -38,7 +38,8 @@ pub fn is_folder_of(name: &str, project: &Path) -> bool {
 /// A message and all that follows it, up to the next.
 struct Passage {
     /// `None` for a draft.
-    time: Option<Timestamp>,
+    stamp: Option<Time>,
+    at: Option<Timestamp>,
     text: Vec<u8>,
 }
 
@@ -52,21 +53,22 @@ impl Session {
         for exchange in &self.exchanges {
             total += exchange.usage();
             let time = Time::from(&exchange.time.to_zoned_datetime(zone.clone()));
+            let old = kept.iter().position(|it| it.at == time.timestamp(zone));
+            let old = old.map(|at| kept.remove(at));
+            // Reports cite a turn by its stamp, so that stays as it is in another time zone.
+            let time = old.as_ref().and_then(|it| it.stamp).unwrap_or(time);
             let new = Passage {
-                time: time.timestamp(zone),
+                stamp: Some(time),
+                at: time.timestamp(zone),
                 text: exchange.text(time, &total).into(),
             };
-            let old = kept
-                .iter()
-                .position(|it| it.time == new.time)
-                .map(|at| kept.remove(at));
             all.push(
                 old.filter(|old| old.text.len() > new.text.len())
                     .unwrap_or(new),
             );
         }
         all.append(&mut kept);
-        all.sort_by_key(|it| (it.time.is_none(), it.time));
+        all.sort_by_key(|it| (it.at.is_none(), it.at));
         let mut text = if head.is_empty() {
             self.head().into()
         } else {
@@ -126,11 +128,13 @@ fn passages<'a>(text: &'a [u8], zone: &TimeZone) -> (&'a [u8], Vec<Passage>) {
     let mut end = lines.len();
     let mut passages = Vec::new();
     for message in messages.rev() {
+        let stamp = match message.stamp {
+            Stamp::Sent(time) => Some(time),
+            _ => None,
+        };
         passages.push(Passage {
-            time: match message.stamp {
-                Stamp::Sent(time) => time.timestamp(zone),
-                _ => None,
-            },
+            stamp,
+            at: stamp.and_then(|time| time.timestamp(zone)),
             text: lines[message.row..end].concat().trim_ascii_end().into(),
         });
         end = message.row;

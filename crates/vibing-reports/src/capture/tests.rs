@@ -104,6 +104,14 @@ fn wherever_a_transcript_is_cut_capturing_converges_and_loses_nothing() {
 }
 
 #[test]
+fn stamps_stay_when_the_time_zone_changes() {
+    let (chat, _) = capture(transcript().as_bytes(), "");
+    let session = Session::read(transcript().as_bytes()).unwrap();
+    let tokyo = TimeZone::fixed(jiff::tz::offset(9));
+    assert_eq!(session.chat(chat.as_bytes(), &tokyo).as_bstr(), &chat);
+}
+
+#[test]
 fn what_the_user_adds_to_the_copy_stays() {
     let (chat, _) = capture(transcript().as_bytes(), "");
     let chat = chat.replace("source:", "pinned: true\nsource:")
