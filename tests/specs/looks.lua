@@ -215,3 +215,12 @@ t.test("diff mode's fold of unchanged turns is not called the settings", functio
   ed:cmd("vertical diffsplit b.txt | wincmd p")
   t.has(ed:eval("foldtextresult(1)"), "---  +")
 end)
+
+t.test("the window stays full when a long approval goes away", function(world)
+  local ed = world:chat({ permissions = { mode = "default" } })
+  world.server:add(t.call("Write", { file_path = "a.txt", content = ("line\n"):rep(30) }), "Done.")
+  ed:send("Go")
+  wait_screen(ed, "[gy] once")
+  ed:keys("gy")
+  t.has(wait_screen(ed, "Done."), "⏺ Write(a.txt)")
+end)
