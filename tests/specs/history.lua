@@ -343,3 +343,38 @@ t.test("a chat that has given its memory back sends the same bytes, and knows it
   begins_with(ed:turn("Go on", edit, "Fine."), before)
   t.eq(world:read("a.txt"), "known content\n")
 end)
+
+t.test("a replay that goes on from the last sends what one from the start does", function(world)
+  local ed = world:chat()
+  for number, change in ipairs({
+    "",
+    "",
+    "0/^Read it$/s//Read that/",
+    "",
+    "/compact",
+    "",
+    "0/^## User/;/^## User/-1 delete",
+    "0/It is short/s//It is long/",
+    "/retry",
+  }) do
+    thoughtful_turn(world, ed)
+    if change == "/compact" then
+      ed:turn(change, { blocks = { "THE SUMMARY" }, side = true, when = "<focus>" })
+    elseif change == "/retry" then
+      ed:turn(change, "Again.")
+    else
+      ed:cmd(change)
+    end
+    if number % 2 == 0 then
+      ed:lua([[require("vibing.chat").request(require("vibing.chat").get(), "chat.autosave")]])
+    end
+    local refused = { status = 401, type = "authentication_error", message = "invalid x-api-key" }
+    local continued = ed:turn("Probe", refused).body.messages
+    ed:cmd("edit!")
+    t.eq({ change, ed:turn("", "Fine.").body.messages }, { change, continued })
+    t.eq(
+      { number, t.count(world.server:last():json(), "THE SUMMARY") },
+      { number, (number == 5 or number == 6) and 1 or 0 }
+    )
+  end
+end)

@@ -144,11 +144,17 @@ impl Buffer {
         Ok(())
     }
 
-    pub fn draft(&self) -> Draft {
-        self.document()
+    /// The draft's text, if there is a draft.
+    pub fn typed(&self) -> Option<String> {
+        // This line starts a section wherever it stands, so what is above need not be parsed.
+        let from = self.text.rfind(format!("\n{DRAFT_HEADER}\n")).unwrap_or(0);
+        Document::parse(&self.text[from..])
             .draft()
-            .map(|it| Draft::parse(&it.text()))
-            .unwrap_or_default()
+            .map(Section::text)
+    }
+
+    pub fn draft(&self) -> Draft {
+        Draft::parse(&self.typed().unwrap_or_default())
     }
 
     /// Replaces the draft, or adds one if the chat ends with a reply.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use vibing_core::digest::Digest;
-use vibing_core::history::{Entry, Prefix};
+use vibing_core::history::{Entry, History, Prefix};
 use vibing_core::usage::Usage;
 use vibing_tools::registry::ReadEntries;
 
@@ -124,6 +124,46 @@ impl Exchange {
     }
 }
 
+/// How far the last replay came. The journal drops what a new record would make untrue.
+#[derive(Debug, Default)]
+pub struct Replayed {
+    /// Of the lines that were matched, if any were.
+    pub text: Option<Digest>,
+    pub matched: Vec<Matched>,
+    /// The history of the first so many of those.
+    pub folded: Option<(usize, History)>,
+}
+
+/// An exchange of the Markdown, with the number of the record that it came from.
+#[derive(Debug)]
+pub struct Matched {
+    pub number: Option<usize>,
+    pub message: Half,
+    pub reply: Half,
+}
+
+/// What a section is sent as.
+#[derive(Debug)]
+pub enum Half {
+    Exact,
+    Visible(Option<Entry>),
+}
+
+impl Replayed {
+    pub fn last_number(&self) -> Option<usize> {
+        self.matched.iter().rev().find_map(|it| it.number)
+    }
+}
+
+impl Half {
+    pub fn entries<'a>(&'a self, exact: &'a [Entry]) -> &'a [Entry] {
+        match self {
+            Self::Exact => exact,
+            Self::Visible(entry) => entry.as_slice(),
+        }
+    }
+}
+
 /// The records, folded.
 #[derive(Debug, Default)]
 pub struct Journal {
@@ -134,6 +174,7 @@ pub struct Journal {
     pub exchanges: Vec<Exchange>,
     /// Rewrites and sessions, which belong to a state of the history and not to a section.
     pub marks: HashMap<Digest, Vec<Entry>>,
+    pub replayed: Replayed,
     pub queued: Vec<String>,
     pub reads: ReadEntries,
     pub usage: Usage,
@@ -220,6 +261,8 @@ impl Journal {
                     Some("The journal's last record was half-written, and is dropped.".into());
                 return file.set_len(self.read_to);
             }
+            // Another Neovim may have written of any state of the chat.
+            self.replayed = Replayed::default();
             match serde_json::from_slice(&line) {
                 Ok(Record::Version(version)) if version > VERSION => {
                     return Err(io::Error::other("a newer vibing.nvim wrote it"));
@@ -277,7 +320,7 @@ impl Journal {
     fn fold(&mut self, record: Record) {
         match record {
             Record::Version(_) => {}
-            Record::Prefix(prefix) => self.prefix = Some(prefix),
+            Record::Prefix(prefix) => (self.prefix, self.replayed.folded) = (Some(prefix), None),
             Record::Sent(sent) => {
                 // Those before it could not be sent, and wait to be returned.
                 if let Some(at) = self.queued.iter().position(|it| *it == sent.text) {
@@ -295,6 +338,10 @@ impl Journal {
             Record::Entry(
                 ref mark @ (Entry::Rewrite { ref at, .. } | Entry::Session { ref at, .. }),
             ) => {
+                // A session is named only after a new reply, but `/compact` adds nothing first.
+                if matches!(mark, Entry::Rewrite { .. }) {
+                    self.replayed.folded = None;
+                }
                 self.marks.entry(at.clone()).or_default().push(mark.clone());
             }
             Record::Queued(text) => self.queued.push(text),

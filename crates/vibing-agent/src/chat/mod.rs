@@ -158,7 +158,10 @@ impl Chat {
             Request::Fork {} => return self.fork(),
             Request::NameFile {} => return self.name_file(),
             Request::Rewind { row } => return self.rewind(row),
-            Request::Autosave {} => return self.autosave(),
+            Request::Autosave {} => {
+                self.autosave()?;
+                self.prepare_send();
+            }
             Request::Cancel {} => self.job.iter().for_each(|job| job.cancel.cancel()),
             Request::Answer { id, answer } => {
                 if let (Some(live), Some(reply)) =
@@ -247,8 +250,16 @@ impl Chat {
             && journal.lock().lock()?
         {
             self.claim()?;
+            self.prepare_send();
         }
         Ok(())
+    }
+
+    /// For when the user is about to send.
+    fn prepare_send(&self) {
+        if let (Some((_, journal)), None) = (&self.identity, &self.job) {
+            replay::prepare(self.buffer.text(), &mut journal.lock());
+        }
     }
 
     fn stored_journal(&mut self) -> Result<Option<Arc<Mutex<Journal>>>> {

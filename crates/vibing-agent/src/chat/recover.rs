@@ -6,7 +6,7 @@ use vibing_core::digest::Digest;
 use vibing_core::event::Event;
 use vibing_core::history::Entry;
 
-use super::journal::{Journal, Record, Sent};
+use super::journal::{Journal, Record, Replayed, Sent};
 use super::message::Outgoing;
 use super::{Chat, replay};
 use crate::places;
@@ -32,6 +32,7 @@ impl Chat {
         if unfiled == 0 {
             return false;
         }
+        journal.replayed = Replayed::default();
         self.end_interrupted(journal);
         for exchange in &journal.exchanges[journal.exchanges.len() - unfiled..] {
             if let Some(unfiled) = exchange.unfiled.as_ref().filter(|it| !it.withdrawn) {

@@ -144,7 +144,7 @@ impl Chat {
         } else if command.is_some_and(|it| it.local().is_some()) {
             "a slash command has to be typed in the chat"
         } else {
-            if self.buffer.document().draft().is_none() {
+            if self.buffer.typed().is_none() {
                 self.buffer.set_draft(&Draft::default());
             }
             return self.start_turn_for(Some(guest.clone()));

@@ -1,30 +1,23 @@
 //! From a chat's Markdown to the history that is sent.
 //!
 //! A section that still says what its record says is replayed exactly. Any other is sent as its
-//! visible text.
+//! visible text. A replay goes on from the last one if the chat has only grown since.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use vibing_core::chat::{Document, Section, Stamp};
+use vibing_core::chat::{self, Document, Section, Stamp};
 use vibing_core::digest::Digest;
-use vibing_core::history::{Entry, History};
+use vibing_core::history::{Entry, History, Prefix};
 
-use super::journal::{Exchange, Journal, Record};
+use super::journal::{Exchange, Half, Journal, Matched, Record, Replayed};
 use crate::context;
 use crate::engine::Turn;
 
 /// What a section says.
-struct Half {
+struct Spoken {
     text: String,
     digest: Digest,
-}
-
-/// An exchange of the Markdown, with the number of the record that it came from.
-pub struct Matched {
-    pub number: Option<usize>,
-    message: Option<Half>,
-    reply: Option<Half>,
 }
 
 pub fn time_of(section: &Section) -> Option<String> {
@@ -34,32 +27,48 @@ pub fn time_of(section: &Section) -> Option<String> {
     }
 }
 
-/// Each record is used once at most, and in order, so no tool call can appear twice.
-pub fn match_up(document: &Document, journal: &Journal) -> Vec<Matched> {
+/// Brings `journal.replayed.matched` up to `exchanges`, which are the first of those in `text`.
+pub fn match_up(text: &[u8], exchanges: &[chat::Exchange], journal: &mut Journal) {
+    let digest = |exchanges: &[chat::Exchange]| {
+        let (first, last) = exchanges.first().zip(exchanges.last())?;
+        let [start, end] =
+            [first.rows().start, last.rows().end].map(|row| chat::offset_of_row(text, row));
+        Some(Digest::of(&text[start..end]))
+    };
+    let replayed = &mut journal.replayed;
+    if exchanges.get(..replayed.matched.len()).and_then(digest) != replayed.text {
+        *replayed = Replayed::default();
+    }
+    let new = &exchanges[replayed.matched.len()..];
+    let matched = match_each(new, replayed.last_number(), &journal.exchanges);
+    replayed.matched.extend(matched);
+    replayed.text = digest(exchanges);
+}
+
+/// Each record after `last` is used once at most, and in order, so no tool call can appear twice.
+fn match_each(
+    exchanges: &[chat::Exchange],
+    mut last: Option<usize>,
+    records: &[Exchange],
+) -> Vec<Matched> {
     let mut by_time: HashMap<&str, Vec<usize>> = HashMap::new();
     let mut by_reply: HashMap<&Digest, Vec<usize>> = HashMap::new();
-    for (number, exchange) in journal
-        .exchanges
-        .iter()
-        .enumerate()
-        .filter(|(_, it)| !it.void)
-    {
-        by_time.entry(&exchange.sent.time).or_default().push(number);
-        exchange
-            .reply
-            .iter()
-            .for_each(|digest| by_reply.entry(digest).or_default().push(number));
+    let unused = records.iter().enumerate().skip(last.map_or(0, |it| it + 1));
+    for (number, record) in unused.filter(|(_, it)| !it.void) {
+        by_time.entry(&record.sent.time).or_default().push(number);
+        if let Some(digest) = &record.reply {
+            by_reply.entry(digest).or_default().push(number);
+        }
     }
-    let half = |section: &Section| {
+    let spoken = |section: &Section| {
         let text = section.spoken();
-        Half {
+        Spoken {
             digest: Digest::of(&text),
             text,
         }
     };
-    let mut last = None;
-    let matched = document.exchanges().into_iter().map(|exchange| {
-        let (message, reply) = (exchange.message.map(half), exchange.reply.map(half));
+    let matched = exchanges.iter().map(|exchange| {
+        let (message, reply) = (exchange.message.map(spoken), exchange.reply.map(spoken));
         let candidates = match exchange.message.and_then(time_of) {
             Some(time) => by_time.get(time.as_str()),
             None => reply.as_ref().and_then(|it| by_reply.get(&it.digest)),
@@ -69,35 +78,42 @@ pub fn match_up(document: &Document, journal: &Journal) -> Vec<Matched> {
             .flatten()
             .copied()
             .filter(|&number| Some(number) > last);
+        let same = |record: &Exchange| {
+            let says = |it: &Option<Spoken>, digest| {
+                it.as_ref().is_some_and(|it| Some(&it.digest) == digest)
+            };
+            (
+                says(&message, Some(&record.sent.digest)),
+                says(&reply, record.reply.as_ref()),
+            )
+        };
         // Of records that read alike, the newest that followed the same exchange; else the first.
         let number = later.max_by_key(|&number| {
-            let record = &journal.exchanges[number];
-            let follows = record.sent.after == last;
+            let (message, reply) = same(&records[number]);
+            let follows = records[number].sent.after == last;
             let order = if follows { number } else { usize::MAX - number };
-            let same = usize::from(same_message(record, &message))
-                + usize::from(same_reply(record, &reply));
-            (same, follows, order)
+            (u8::from(message) + u8::from(reply), follows, order)
         });
         last = number.or(last);
+        let record = number.map(|number| &records[number]);
+        let (same_message, same_reply) = record.map(same).unwrap_or_default();
+        // A message that was stopped before it was composed has no entry.
+        let composed = record.is_some_and(|it| !it.halves().0.is_empty());
         Matched {
             number,
-            message,
-            reply,
+            message: half(same_message && composed, message, Entry::said),
+            reply: half(same_reply, reply, Entry::visible_reply),
         }
     });
     matched.collect()
 }
 
-fn same_message(record: &Exchange, message: &Option<Half>) -> bool {
-    message
-        .as_ref()
-        .is_some_and(|it| it.digest == record.sent.digest)
-}
-
-fn same_reply(record: &Exchange, reply: &Option<Half>) -> bool {
-    reply
-        .as_ref()
-        .is_some_and(|it| record.reply.as_ref() == Some(&it.digest))
+fn half(exact: bool, spoken: Option<Spoken>, entry: fn(String) -> Entry) -> Half {
+    let text = spoken.map(|it| it.text).filter(|it| !it.is_empty());
+    match exact {
+        true => Half::Exact,
+        false => Half::Visible(text.map(entry)),
+    }
 }
 
 /// The ledger tells of a reject once. If the message that carried that was withdrawn or replaced,
@@ -111,64 +127,62 @@ pub fn unheard_rejects(journal: &Journal, kept: Option<usize>) -> Vec<Entry> {
         .collect()
 }
 
-/// The chat keeps the prefix that it began with. Only a new tool is worth the loss of the cache and
-/// of earlier thinking.
-pub fn history(turn: &Turn, matched: Vec<Matched>, journal: &mut Journal) -> History {
+/// The history of what was last matched. The chat keeps the prefix that it began with: only a new
+/// tool is worth the loss of the cache and of earlier thinking.
+pub fn history(turn: &Turn, journal: &mut Journal) -> History {
     let specs = turn.tools.specs();
-    let frozen = journal.prefix.clone();
-    let frozen = frozen.filter(|it| {
+    let frozen = journal.prefix.clone().filter(|it| {
         specs
             .iter()
             .all(|new| it.tools.iter().any(|old| old.name == new.name))
     });
-    let mut history = History::new(frozen.unwrap_or_else(|| {
+    let prefix = frozen.unwrap_or_else(|| {
         let prefix = Arc::new(turn.situation.prefix(specs));
         journal.append(Record::Prefix(prefix.clone()));
         prefix
-    }));
-    let mut marks: HashMap<_, _> = journal.marks.iter().collect();
+    });
+    fold(prefix, journal).clone()
+}
+
+/// Does ahead of a send as much of its replay as can be done with no turn.
+pub fn prepare(text: &[u8], journal: &mut Journal) {
+    if let Some(prefix) = journal.prefix.clone() {
+        let document = Document::parse(text);
+        let mut exchanges = document.exchanges();
+        // The last may end in a note, which the send removes.
+        exchanges.pop();
+        match_up(text, &exchanges, journal);
+        fold(prefix, journal);
+    }
+}
+
+fn fold(prefix: Arc<Prefix>, journal: &mut Journal) -> &History {
+    let Replayed {
+        matched, folded, ..
+    } = &mut journal.replayed;
+    let (count, history) = folded.get_or_insert_with(|| (0, History::new(prefix)));
+    let mut marked = history.source().clone();
     let mut apply_marks = |history: &mut History| {
-        marks
-            .remove(history.source())
-            .into_iter()
-            .flatten()
-            .for_each(|mark| history.apply(mark));
+        if *history.source() != marked {
+            marked.clone_from(history.source());
+            let marks = journal.marks.get(&marked).into_iter().flatten();
+            marks.for_each(|mark| history.apply(mark));
+        }
     };
-    for Matched {
-        number,
-        message,
-        reply,
-    } in matched
-    {
-        let record = number.map(|number| &journal.exchanges[number]);
-        // A message that was stopped before it was composed has no entry.
-        let said = record
-            .filter(|it| same_message(it, &message))
-            .map(|it| it.halves().0)
-            .filter(|it| !it.is_empty());
-        let replied = record
-            .filter(|it| same_reply(it, &reply))
-            .map(|it| it.halves().1);
-        let visible = |half: Option<Half>, exact: Option<_>| {
-            half.map(|it| it.text)
-                .filter(|it| exact.is_none() && !it.is_empty())
-        };
-        let (message, reply) = (
-            visible(message, said).map(Entry::said),
-            visible(reply, replied).map(Entry::visible_reply),
+    for exchange in &matched[*count..] {
+        let halves = exchange.number.map(|it| journal.exchanges[it].halves());
+        let (said, replied) = halves.unwrap_or_default();
+        let (said, replied) = (
+            exchange.message.entries(said),
+            exchange.reply.entries(replied),
         );
-        for entry in said
-            .into_iter()
-            .flatten()
-            .chain(&message)
-            .chain(replied.into_iter().flatten())
-            .chain(&reply)
-        {
+        for entry in said.iter().chain(replied) {
             history.apply(entry);
-            apply_marks(&mut history);
+            apply_marks(history);
         }
         history.answer_open_calls();
-        apply_marks(&mut history);
+        apply_marks(history);
     }
+    *count = matched.len();
     history
 }

@@ -26,9 +26,15 @@ impl Chat {
             .count();
 
         let (conversation, journal) = self.claim()?;
-        let journal = journal.lock();
-        let matched = replay::match_up(&self.buffer.document(), &journal);
-        let turns: Vec<_> = matched
+        let mut journal = journal.lock();
+        replay::match_up(
+            self.buffer.text(),
+            &self.buffer.document().exchanges(),
+            &mut journal,
+        );
+        let turns: Vec<_> = journal
+            .replayed
+            .matched
             .iter()
             .map(|it| it.number.map(|number| &journal.exchanges[number].sent.turn))
             .collect();

@@ -16,7 +16,7 @@ use super::journal::Record;
 use super::live::Live;
 use super::message::{self, Outgoing};
 use super::recover::INTERRUPTED;
-use super::replay::{self, Matched};
+use super::replay;
 use super::{Chat, Finish};
 use crate::engine::{Conversation, Host, Settings, Turn, WRITE_PATIENCE};
 use crate::{Result, context, places};
@@ -32,12 +32,12 @@ pub struct Run {
 }
 
 impl Run {
-    pub async fn complete(self, matched: Vec<Matched>, cancel: CancellationToken) -> Finish {
+    pub async fn complete(self, cancel: CancellationToken) -> Finish {
         // `None` for a cancel.
         let outcome = tokio::select! {
             biased;
             () = cancel.cancelled() => None,
-            outcome = self.converse(matched) => Some(outcome),
+            outcome = self.converse() => Some(outcome),
             never = self.live.keep_drawing() => match never {},
         };
         self.live.inner.lock().closing = true;
@@ -50,7 +50,7 @@ impl Run {
         self.wind_up(outcome)
     }
 
-    async fn converse(&self, matched: Vec<Matched>) -> Result<()> {
+    async fn converse(&self) -> Result<()> {
         let (live, app) = (&self.live, &self.live.app);
         let turn = Turn::open(
             app,
@@ -61,7 +61,7 @@ impl Run {
         )
         .await?;
         live.begin(&turn);
-        let mut history = replay::history(&turn, matched, &mut live.journal.lock());
+        let mut history = replay::history(&turn, &mut live.journal.lock());
         if history.messages().is_empty() && !turn.situation.instruction_files.is_empty() {
             let names = places::names(&turn.context.workspace, &turn.situation.instruction_files);
             live.event(Event::Note(format!("Attached {}", names.join(", "))));

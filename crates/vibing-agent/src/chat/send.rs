@@ -22,7 +22,7 @@ const BUSY: &str = "This chat is busy. Send again in a moment.";
 
 impl Chat {
     pub(super) fn send(&mut self) -> Result<()> {
-        let Some(typed) = self.buffer.document().draft().map(|it| it.text()) else {
+        let Some(typed) = self.buffer.typed() else {
             self.buffer.set_draft(&Draft::default());
             return Err(Error::refused(
                 "Type the message under `## User`, at the end.",
@@ -67,8 +67,7 @@ impl Chat {
 
     /// Sends the draft, if it is still as it was `typed` when the user sent it.
     pub(super) fn send_late(&mut self, typed: &str) -> Result<()> {
-        let draft = self.buffer.document().draft().map(Section::text);
-        match draft.as_deref() == Some(typed) {
+        match self.buffer.typed().as_deref() == Some(typed) {
             true => self.start_turn(),
             false => Err(Error::refused(BUSY)),
         }
@@ -100,21 +99,22 @@ impl Chat {
             .as_ref()
             .map_or_else(|| draft.text(), |it| it.text.clone());
         let (message, id) = (Outgoing::now(text), engine::new_id());
-        let matched = replay::match_up(&document, &journal.lock());
         let edits = match guest {
             Some(_) => message.insert(draft.row),
             None => message.stamp(draft),
         };
-        if matched.is_empty() && self.auto_title == AutoTitle::NotDue {
-            self.auto_title = AutoTitle::Due;
-        }
-        let after = matched.iter().rev().find_map(|it| it.number);
-        let unheard = replay::unheard_rejects(&journal.lock(), after);
-        journal.lock().append(Record::Sent(message.record(
-            &id,
-            after,
-            self.buffer.path().into(),
-        )));
+        let unheard = {
+            let mut journal = journal.lock();
+            replay::match_up(self.buffer.text(), &document.exchanges(), &mut journal);
+            if journal.replayed.matched.is_empty() && self.auto_title == AutoTitle::NotDue {
+                self.auto_title = AutoTitle::Due;
+            }
+            let after = journal.replayed.last_number();
+            let unheard = replay::unheard_rejects(&journal, after);
+            let sent = message.record(&id, after, self.buffer.path().into());
+            journal.append(Record::Sent(sent));
+            unheard
+        };
         self.buffer.edit(edits);
 
         let live = Arc::new(Live::new(self.app.clone(), self.channel.clone(), journal));
@@ -127,7 +127,7 @@ impl Chat {
             message,
             unheard,
         };
-        self.start_job(Some(live), |cancel| run.complete(matched, cancel));
+        self.start_job(Some(live), |cancel| run.complete(cancel));
         // The turn is under way, so the disk does not delay it. A failure is reported at its end.
         self.buffer
             .save()

@@ -86,11 +86,19 @@ impl LineEdit {
 
 /// Where the line `row` starts, or the end of `text` if it has fewer lines.
 pub fn offset_of_row(text: &[u8], row: usize) -> usize {
-    let Some(previous) = row.checked_sub(1) else {
+    /// To count newlines is many times quicker than to find each.
+    const STRIDE: usize = 4096;
+    let Some(mut left) = row.checked_sub(1) else {
         return 0;
     };
-    let newline = memchr::memchr_iter(b'\n', text).nth(previous);
-    newline.map_or(text.len(), |at| at + 1)
+    for (index, chunk) in text.chunks(STRIDE).enumerate() {
+        let newlines = || memchr::memchr_iter(b'\n', chunk);
+        match left.checked_sub(newlines().count()) {
+            Some(rest) => left = rest,
+            None => return index * STRIDE + newlines().nth(left).map_or(0, |at| at + 1),
+        }
+    }
+    text.len()
 }
 
 /// Whether lines end in CR alone, so that the whole of `text` would be taken for one.

@@ -451,3 +451,13 @@ fn arbitrary_bytes_parse_and_every_line_belongs_somewhere() {
         ));
     }
 }
+
+#[test]
+fn every_row_of_a_long_text_is_found() {
+    let lines: Vec<_> = (0..300).map(|row| "x".repeat(row % 64) + "\n").collect();
+    let text = lines.concat();
+    for row in 0..lines.len() + 2 {
+        let start: usize = lines.iter().take(row).map(String::len).sum();
+        assert_eq!(super::offset_of_row(text.as_bytes(), row), start);
+    }
+}

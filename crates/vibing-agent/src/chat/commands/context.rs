@@ -52,7 +52,7 @@ impl Chat {
 
     /// Rewrites the draft's `Context:` line, and no other: the user may be typing.
     fn set_context(&mut self, entries: &[Mention]) {
-        if self.buffer.document().draft().is_none() {
+        if self.buffer.typed().is_none() {
             self.buffer.set_draft(&Draft::default());
         }
         let document = self.buffer.document();
@@ -82,7 +82,11 @@ impl Chat {
         self.require_idle()?;
         let (app, settings, focus) = (self.app.clone(), self.settings()?, focus.to_owned());
         let (conversation, journal) = self.claim()?;
-        let matched = replay::match_up(&self.buffer.document(), &journal.lock());
+        replay::match_up(
+            self.buffer.text(),
+            &self.buffer.document().exchanges(),
+            &mut journal.lock(),
+        );
         let host = Arc::new(Quiet {
             user: OutsideChat(app.approvals.clone()),
             journal: journal.clone(),
@@ -90,7 +94,7 @@ impl Chat {
         self.channel.note("Compacting…");
         self.start_command(async move {
             let turn = Turn::open(&app, &conversation, engine::new_id(), settings, host).await?;
-            let mut history = replay::history(&turn, matched, &mut journal.lock());
+            let mut history = replay::history(&turn, &mut journal.lock());
             turn.compact(&mut history, &focus).await?;
             let done = "Compacted: the model now sees a summary. The file keeps everything.";
             Ok(Box::new(|chat: &mut Self| chat.confirm(done)) as Finish)

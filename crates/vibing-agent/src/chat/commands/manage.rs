@@ -42,7 +42,7 @@ impl Chat {
 
     fn remove(&mut self, rows: std::ops::Range<usize>, what: &str) -> Result<()> {
         self.buffer.edit([LineEdit::delete(rows)]);
-        if self.buffer.document().draft().is_none() {
+        if self.buffer.typed().is_none() {
             self.buffer.set_draft(&Default::default());
         }
         self.confirm(&format!(
