@@ -82,6 +82,7 @@ t.test("a cancel during the wait sends nothing more", function(world)
   ed:wait_text("Retrying in")
   ed:keys("<C-c>")
   ed:wait_state("idle")
+  t.lacks(ed:text(), "Retrying")
   t.eq({ ed:turn("Later", "Fine."):texts(), #world.server.requests }, { { "Go\nLater" }, 2 })
 end)
 
