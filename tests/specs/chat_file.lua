@@ -149,6 +149,23 @@ t.test("the key and the chats stay private", function(world)
   t.eq(world:git("status", "--porcelain"), "A  new.txt\n")
 end)
 
+t.test("quitting just after typing saves the draft, and is refused after a change to the past", function(world)
+  for _, turns in ipairs({ 0, 1 }) do
+    local ed = world:chat()
+    local path = ed:name()
+    if turns == 1 then
+      ed:turn("Hello", "Hi.")
+      ed:cmd("%s/^Hello$/Changed/")
+      t.has(select(2, pcall(ed.cmd, ed, "qall")), "E37")
+      ed:cmd("write")
+    end
+    ed.alive = false
+    vim.rpcnotify(ed.job, "nvim_command", "call append('$', 'Half a thought') | qall")
+    t.eq(vim.fn.jobwait({ ed.job }, 20000), { 0 })
+    t.has(world:read(path), "Half a thought")
+  end
+end)
+
 t.test("a draft is saved by itself, and a change to the past is not", function(world)
   local ed = world:chat()
   ed:turn("Hello", "Hi.")

@@ -32,6 +32,22 @@ function M.attach(chat, group)
       end
     end,
   })
+  vim.api.nvim_create_autocmd("ExitPre", {
+    group = group,
+    callback = function()
+      -- If this fails, Neovim refuses to quit, as for any unsaved buffer.
+      if H.has_only_draft_unsaved(chat) and paths.stamp(vim.api.nvim_buf_get_name(chat.buf)) == chat.stamp then
+        H.write(chat, vim.api.nvim_buf_get_name(chat.buf))
+      end
+    end,
+  })
+end
+
+---@param chat vibing.Chat
+---@return boolean
+function H.has_only_draft_unsaved(chat)
+  local from = not chat.sync.detached and chat.unsaved_from
+  return from and from >= (output.draft_row(chat.buf) or math.huge) or false
 end
 
 ---Saves soon, if only the draft has changed: a chat has no swap file, and changes to its past wait for a send or `:w`.
@@ -42,8 +58,7 @@ function M.autosave(chat)
     timers[chat]:close()
     timers[chat] = nil
     vim.schedule(function()
-      local from = not chat.sync.detached and chat.unsaved_from
-      if from and from >= (output.draft_row(chat.buf) or math.huge) then
+      if H.has_only_draft_unsaved(chat) then
         sync.request(chat, "chat.autosave", nil, function() end)
       end
     end)
