@@ -37,15 +37,13 @@ for _, turns in ipairs({ 100, 1000 }) do
       ed:turn("Question " .. turn, read, { blocks = { REPLY }, chunk = 1e6, usage = USAGE })
     end
     local function send(name)
-      server:last()
-      local count = #server.requests
       server:add({ blocks = { "Fine." }, usage = USAGE })
+      local count = #server.requests
       ed:type("One more")
-      report(ed, name .. size, function()
-        ed:keys("<CR>")
-      end, function()
-        return server.requests[count + 1]
-      end)
+      vim.wait(300)
+      local pressed = bench.now()
+      ed:keys("<CR>")
+      bench.report(name .. size, server:request(count + 1).arrived * 1000 - pressed)
       ed:wait_state("idle", 0)
     end
     send("Send")

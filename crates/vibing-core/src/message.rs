@@ -1,6 +1,7 @@
 //! The conversation, in the shape of the Messages API. Other providers translate from it.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
@@ -30,6 +31,8 @@ struct Inner {
     digest: Digest,
     kinds: Box<[Box<str>]>,
     call_ids: Box<[Box<str>]>,
+    /// A dialect, and the message in it.
+    translation: OnceLock<(String, String)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +54,7 @@ impl Message {
             json,
             kinds,
             call_ids,
+            translation: OnceLock::new(),
         }))
     }
 
@@ -84,6 +88,15 @@ impl Message {
     /// `{"role":…,"content":[…]}`, ready to be spliced into a request.
     pub fn json(&self) -> &str {
         self.0.json.get()
+    }
+
+    /// What `translate` makes of it. That is kept for the first `dialect`, as every step sends it.
+    pub fn translated(&self, dialect: &str, translate: impl Fn() -> String) -> Cow<'_, str> {
+        let first = || (dialect.into(), translate());
+        match self.0.translation.get_or_init(first) {
+            (kept, translation) if kept == dialect => translation.into(),
+            _ => translate().into(),
+        }
     }
 
     pub fn digest(&self) -> &Digest {

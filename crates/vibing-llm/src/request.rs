@@ -1,5 +1,9 @@
 //! What is asked of a model.
 
+use std::borrow::Cow;
+use std::fmt::Debug;
+
+use serde::Serialize;
 use vibing_core::message::{Block, Message, ToolSpec, kind};
 
 use crate::Model;
@@ -50,8 +54,33 @@ pub(crate) struct Target<'a> {
 }
 
 impl Target<'_> {
+    /// Names all that the translation of a message depends on, however the options change.
+    pub fn dialect(&self, api: impl Debug) -> String {
+        format!("{} {} {api:?}", self.provider, self.model.id)
+    }
+
     /// Whether `block` is reasoning that this provider gave.
     pub fn owns(&self, block: &Block) -> bool {
         kind(block) == "reasoning" && block["provider"] == self.provider
     }
+}
+
+/// `head`, an object, with `messages` spliced in. Each is JSON already, so a long history costs only
+/// a copy. Empty ones are left out.
+pub(crate) fn with_messages(head: &impl Serialize, mut messages: Vec<Cow<str>>) -> Vec<u8> {
+    messages.retain(|json| !json.is_empty());
+    let mut body = serde_json::to_vec(head).expect("JSON values serialise");
+    let length = body.len() + messages.iter().map(|json| json.len() + 1).sum::<usize>() + 16;
+    // The allocator can use a size again. One that grew at each step would be fresh pages each time.
+    body.reserve_exact(length.next_power_of_two() - body.len());
+    body.pop();
+    body.extend(b",\"messages\":[");
+    for (at, json) in messages.iter().enumerate() {
+        if at > 0 {
+            body.push(b',');
+        }
+        body.extend(json.as_bytes());
+    }
+    body.extend(b"]}");
+    body
 }

@@ -1,13 +1,11 @@
 //! The body of a Messages request.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 use vibing_core::message::{self, Block, Message, ToolSpec, kind};
 
 use crate::models::Thinking;
-use crate::request::Target;
+use crate::request::{Target, with_messages};
 use crate::{Request, WebSearch};
 
 const USUAL_MAX_TOKENS: u64 = 64_000;
@@ -37,7 +35,6 @@ enum Tool<'a> {
     Server(Value),
 }
 
-/// Messages are spliced in as they were first serialised, so a long history costs only a copy.
 pub fn body(request: &Request, target: Target) -> Vec<u8> {
     let ours = request.tools.iter().map(|spec| Tool::Ours {
         spec,
@@ -48,24 +45,15 @@ pub fn body(request: &Request, target: Target) -> Vec<u8> {
         settings: settings(request, target),
         tools: ours.chain(request.web_search.iter().map(search)).collect(),
     };
-    let messages = request.messages.iter();
-    let messages: Vec<_> = messages
-        .filter_map(|message| adapted(message, target))
-        .collect();
-    let mut body = serde_json::to_vec(&head).expect("JSON values serialise");
-    let length = body.len() + messages.iter().map(|json| json.len() + 1).sum::<usize>() + 16;
-    // The allocator can use a size again. One that grew at each step would be fresh pages each time.
-    body.reserve_exact(length.next_power_of_two() - body.len());
-    body.pop();
-    body.extend(b",\"messages\":[");
-    for (at, json) in messages.iter().enumerate() {
-        if at > 0 {
-            body.push(b',');
+    let (is_claude, dialect) = (target.model.is_claude(), target.dialect("messages"));
+    let messages = request.messages.iter().map(|message| {
+        if is_claude && !message.is_empty() && !message.has("reasoning") {
+            message.json().into()
+        } else {
+            message.translated(&dialect, || adapted(message, target))
         }
-        body.extend(json.as_bytes());
-    }
-    body.extend(b"]}");
-    body
+    });
+    with_messages(&head, messages.collect())
 }
 
 fn settings(request: &Request, Target { model, .. }: Target) -> Value {
@@ -115,12 +103,9 @@ fn search<'a>(search: &WebSearch) -> Tool<'a> {
     Tool::Server(tool)
 }
 
-/// The JSON of a message without what belongs to other providers, unless that leaves nothing.
-fn adapted<'a>(message: &'a Message, target: Target) -> Option<Cow<'a, str>> {
+/// The JSON of a message without what belongs to other providers. Empty if that leaves nothing.
+fn adapted(message: &Message, target: Target) -> String {
     let is_claude = target.model.is_claude();
-    if is_claude && !message.is_empty() && !message.has("reasoning") {
-        return Some(message.json().into());
-    }
     let adapt = |block: Block| match kind(&block) {
         "reasoning" if target.owns(&block) && !is_claude => block.get("block").cloned(),
         "reasoning" => None,
@@ -132,11 +117,10 @@ fn adapted<'a>(message: &'a Message, target: Target) -> Option<Cow<'a, str>> {
     let blocks: Vec<_> = message.blocks().into_iter().filter_map(adapt).collect();
     let texts: Option<Vec<_>> = blocks.iter().map(|block| block["text"].as_str()).collect();
     let content: Value = match texts {
-        _ if blocks.is_empty() => return None,
+        _ if blocks.is_empty() => return String::new(),
         // llama.cpp hands a list to the model's chat template, which may print it as a list.
         Some(texts) if !is_claude => texts.join("\n\n").into(),
         _ => blocks.into(),
     };
-    let message = json!({ "role": message.role(), "content": content });
-    Some(message.to_string().into())
+    json!({ "role": message.role(), "content": content }).to_string()
 }

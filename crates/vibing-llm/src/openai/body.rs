@@ -1,11 +1,13 @@
 //! The body of a chat completion request.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 use vibing_core::message::{Block, Message, Role, ToolCall, ToolSpec, kind, text_of};
 
 use crate::Request;
 use crate::presets::Quirk;
-use crate::request::Target;
+use crate::request::{Target, with_messages};
 
 /// What Gemini accepts as the signature of a call that another model made.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -31,8 +33,7 @@ pub fn body(request: &Request, target: Target, quirks: &[Quirk]) -> Vec<u8> {
             body["tool_choice"] = "none".into();
         }
     }
-    body["messages"] = messages(request, target, quirks).into();
-    serde_json::to_vec(&body).expect("JSON values serialise")
+    with_messages(&body, messages(request, target, quirks))
 }
 
 fn effort<'a>(request: &Request<'a>, model: &str, quirks: &[Quirk]) -> Option<&'a str> {
@@ -55,20 +56,28 @@ fn tool(spec: &ToolSpec) -> Value {
     json!({ "type": "function", "function": function })
 }
 
-fn messages(request: &Request, target: Target, quirks: &[Quirk]) -> Vec<Value> {
-    let mut messages = Vec::new();
-    if !request.system.trim().is_empty() {
-        messages.push(json!({ "role": "system", "content": request.system }));
-    }
+fn messages<'a>(request: &Request<'a>, target: Target, quirks: &[Quirk]) -> Vec<Cow<'a, str>> {
+    let system = Some(request.system).filter(|system| !system.trim().is_empty());
+    let system = system.map(|text| {
+        json!({ "role": "system", "content": text })
+            .to_string()
+            .into()
+    });
+    let translate = |run: &[Message]| {
+        let messages = match run[0].role() {
+            Role::Assistant => Vec::from_iter(assistant(&run[0], target, quirks)),
+            Role::User => user(run, quirks),
+        };
+        Vec::from_iter(messages.iter().map(Value::to_string)).join(",")
+    };
+    let dialect = target.dialect(quirks);
     // Many chat templates refuse two user messages in a row.
     let both_user = |a: &Message, b: &Message| a.role() == Role::User && b.role() == Role::User;
-    for run in request.messages.chunk_by(both_user) {
-        match run[0].role() {
-            Role::Assistant => messages.extend(assistant(&run[0], target, quirks)),
-            Role::User => messages.extend(user(run, quirks)),
-        }
-    }
-    messages
+    let runs = request.messages.chunk_by(both_user).map(|run| match run {
+        [message] => message.translated(&dialect, || translate(run)),
+        run => translate(run).into(),
+    });
+    system.into_iter().chain(runs).collect()
 }
 
 fn assistant(message: &Message, target: Target, quirks: &[Quirk]) -> Option<Value> {
