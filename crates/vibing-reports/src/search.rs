@@ -7,8 +7,8 @@ use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
 use reqwest::Url;
 use serde::Serialize;
+use vibing_core::chat::Document;
 use vibing_core::chat::frontmatter::Frontmatter;
-use vibing_core::chat::{Document, Stamp};
 use vibing_core::message::Role;
 
 use crate::activity::Scope;
@@ -126,10 +126,7 @@ fn best_turn(path: &Path, document: &Document, words: &[Regex]) -> Option<Hit> {
         row: turn.row,
         excerpt_row,
         excerpt: excerpt(line, start.unwrap_or(0)),
-        time: match turn.stamp {
-            Stamp::Sent(time) => Some(time.to_string()),
-            _ => None,
-        },
+        time: turn.stamp.time().map(|time| time.to_string()),
     })
 }
 

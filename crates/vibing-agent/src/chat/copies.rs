@@ -11,7 +11,7 @@ use vibing_core::digest::Digest;
 
 use super::Chat;
 use super::journal::Journal;
-use super::template::{self, optional};
+use super::template;
 use crate::{App, Error, Result, engine, places};
 
 impl Chat {
@@ -28,7 +28,7 @@ impl Chat {
             &[
                 ("session_id", Value::Text(&session)),
                 ("forked_from", Value::Text(&name)),
-                ("title", optional(title.as_deref())),
+                ("title", Value::optional(title.as_deref())),
                 ("pinned", Value::Unset),
             ],
         )?;
@@ -71,7 +71,7 @@ pub fn import(app: &App, root: &Path, text: &[u8]) -> Result<PathBuf> {
         text,
         &[
             ("session_id", Value::Text(&session)),
-            ("project", optional(project.as_deref())),
+            ("project", Value::optional(project.as_deref())),
             ("working_dir", Value::Unset),
             ("pinned", Value::Unset),
         ],

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use vibing_core::chat::{self, Document, Section, Stamp};
+use vibing_core::chat::{self, Document, Section};
 use vibing_core::digest::Digest;
 use vibing_core::history::{Entry, History, Prefix};
 
@@ -21,10 +21,7 @@ struct Spoken {
 }
 
 pub fn time_of(section: &Section) -> Option<String> {
-    match section.stamp {
-        Stamp::Sent(time) => Some(time.to_string()),
-        Stamp::None | Stamp::Unsent => None,
-    }
+    section.stamp.time().map(|time| time.to_string())
 }
 
 /// Brings `journal.replayed.matched` up to `exchanges`, which are the first of those in `text`.

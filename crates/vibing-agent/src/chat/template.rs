@@ -28,23 +28,16 @@ pub fn file_name(kind: &str, created: &ZonedDateTime, session: &str) -> String {
 pub fn head(created: &ZonedDateTime, session: &str, keys: &[(&str, Value)]) -> String {
     let created = created.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
     let common = [
-        ("vibing.nvim", Value::Flag(true)),
         ("session_id", Value::Text(session)),
         ("created_at", Value::Text(&created)),
     ];
-    let lines: Vec<_> = (common.iter().chain(keys))
-        .flat_map(|&(key, value)| frontmatter::entry(key, value))
-        .collect();
-    format!("---\n{}\n---\n\n{TITLE}\n", lines.join("\n"))
+    let frontmatter = frontmatter::of_chat(&[&common, keys].concat());
+    format!("{frontmatter}\n{TITLE}\n")
 }
 
 /// For the key `project`. Reports need to know whose chat it is, where its place does not say.
 pub fn project<'a>(chat: &Path, root: &'a Path) -> Option<Cow<'a, str>> {
     (!chat.starts_with(root.join(".vibing"))).then(|| root.to_string_lossy())
-}
-
-pub fn optional(text: Option<&str>) -> Value<'_> {
-    text.map_or(Value::Unset, Value::Text)
 }
 
 impl Chat {
@@ -86,11 +79,11 @@ impl Chat {
         let provider = Some(&*settings.provider).filter(|&it| it != "anthropic");
         let ask = Some(&*lists.ask).filter(|it| !it.is_empty());
         let keys = [
-            ("working_dir", optional(working_dir.as_deref())),
-            ("branch", optional(branch.as_deref())),
-            ("project", optional(project.as_deref())),
+            ("working_dir", Value::optional(working_dir.as_deref())),
+            ("branch", Value::optional(branch.as_deref())),
+            ("project", Value::optional(project.as_deref())),
             ("mode", Value::Text(&mode)),
-            ("provider", optional(provider)),
+            ("provider", Value::optional(provider)),
             ("model", Value::Text(&settings.model)),
             ("permissions_mode", Value::Text(&permission_mode)),
             ("permissions_allow", Value::List(&lists.allow)),

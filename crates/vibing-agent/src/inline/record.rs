@@ -8,7 +8,7 @@ use vibing_core::chat::frontmatter::Value;
 use vibing_core::chat::{DRAFT_HEADER, Time, escaped, reply_header, user_header};
 
 use super::Action;
-use crate::chat::template::{self, optional};
+use crate::chat::template;
 use crate::{App, Error, Result, places};
 
 pub struct Record {
@@ -77,7 +77,7 @@ impl Record {
             ("source", Value::Text("inline")),
             ("action", Value::Text(&action)),
             ("project", Value::Text(&project)),
-            ("branch", optional(branch.as_deref())),
+            ("branch", Value::optional(branch.as_deref())),
         ];
         let path = self.path(app);
         places::replace_file(&path, self.text(&keys, None).as_bytes())
@@ -89,7 +89,7 @@ impl Record {
         let folder = app.places.chat_folder(&app.options.chat, &self.root);
         let path = folder.join(self.file_name("chat"));
         let project = template::project(&path, &self.root);
-        let keys = [("project", optional(project.as_deref()))];
+        let keys = [("project", Value::optional(project.as_deref()))];
         let text = format!("{}\n{DRAFT_HEADER}\n\n", self.text(&keys, Some(opening)));
         places::prepare_chat_folder(&folder)
             .and_then(|()| places::replace_file(&path, text.as_bytes()))

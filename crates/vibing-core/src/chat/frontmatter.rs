@@ -94,8 +94,22 @@ pub fn rows(text: &[u8]) -> Result<Option<std::ops::Range<usize>>, Error> {
 pub enum Value<'a> {
     Text(&'a str),
     Flag(bool),
+    Number(u32),
     List(&'a [String]),
     Unset,
+}
+
+impl<'a> Value<'a> {
+    pub fn optional(text: Option<&'a str>) -> Self {
+        text.map_or(Self::Unset, Self::Text)
+    }
+}
+
+/// A whole frontmatter: the key that marks a chat, then `keys`.
+pub fn of_chat(keys: &[(&str, Value)]) -> String {
+    let keys = [("vibing.nvim", Value::Flag(true))].iter().chain(keys);
+    let lines: Vec<_> = keys.flat_map(|&(key, value)| entry(key, value)).collect();
+    format!("---\n{}\n---\n", lines.join("\n"))
 }
 
 /// The lines that say `key: value`.
@@ -103,6 +117,7 @@ pub fn entry(key: &str, value: Value) -> Vec<String> {
     match value {
         Value::Text(text) => vec![format!("{key}: {}", scalar(text))],
         Value::Flag(flag) => vec![format!("{key}: {flag}")],
+        Value::Number(number) => vec![format!("{key}: {number}")],
         Value::List([]) => vec![format!("{key}: []")],
         Value::List(items) => {
             let items = items.iter().map(|item| format!("  - {}", scalar(item)));

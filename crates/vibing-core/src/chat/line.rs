@@ -68,6 +68,15 @@ pub enum Stamp {
     Sent(Time),
 }
 
+impl Stamp {
+    pub fn time(self) -> Option<Time> {
+        match self {
+            Self::Sent(time) => Some(time),
+            Self::None | Self::Unsent => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub role: Role,

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use vibing_core::chat::frontmatter::{self, Value};
-use vibing_core::chat::{self, Document, Stamp, Time, usage_line};
+use vibing_core::chat::{self, Document, Time, usage_line};
 use vibing_core::message::Role;
 use vibing_core::usage::Usage;
 
@@ -83,24 +83,13 @@ impl Session {
     }
 
     fn head(&self) -> String {
-        let entries = [
-            ("vibing.nvim", Value::Flag(true)),
+        let frontmatter = frontmatter::of_chat(&[
             ("source", Value::Text("claude-code")),
             ("claude_session", Value::Text(&self.id)),
-            (
-                "project",
-                self.project.as_deref().map_or(Value::Unset, Value::Text),
-            ),
-        ];
-        let lines: Vec<_> = entries
-            .into_iter()
-            .flat_map(|(key, value)| frontmatter::entry(key, value))
-            .collect();
-        format!(
-            "---\n{}\ncapture_version: 1\n---\n\n{}",
-            lines.join("\n"),
-            chat::TITLE
-        )
+            ("project", Value::optional(self.project.as_deref())),
+            ("capture_version", Value::Number(1)),
+        ]);
+        format!("{frontmatter}\n{}", chat::TITLE)
     }
 }
 
@@ -128,10 +117,7 @@ fn passages<'a>(text: &'a [u8], zone: &TimeZone) -> (&'a [u8], Vec<Passage>) {
     let mut end = lines.len();
     let mut passages = Vec::new();
     for message in messages.rev() {
-        let stamp = match message.stamp {
-            Stamp::Sent(time) => Some(time),
-            _ => None,
-        };
+        let stamp = message.stamp.time();
         passages.push(Passage {
             stamp,
             at: stamp.and_then(|time| time.timestamp(zone)),

@@ -7,7 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, html};
 use serde::{Deserialize, Serialize};
 use vibing_core::chat::frontmatter::{self, BOM, Frontmatter, Value};
 use vibing_core::chat::mention::Draft;
-use vibing_core::chat::{self, DRAFT_HEADER, Document, Stamp, TITLE, Time, ToolLine};
+use vibing_core::chat::{self, DRAFT_HEADER, Document, TITLE, Time, ToolLine};
 use vibing_core::message::Role;
 
 use crate::Failure;
@@ -73,10 +73,7 @@ impl Export {
             .flatten();
         let messages = sections.map(|section| Said {
             role: section.role,
-            time: match section.stamp {
-                Stamp::Sent(time) => Some(time.to_string()),
-                Stamp::None | Stamp::Unsent => None,
-            },
+            time: section.stamp.time().map(|time| time.to_string()),
             content: section.spoken(),
             modified_files: section.modified_files(),
         });
@@ -91,22 +88,14 @@ impl Export {
     }
 
     fn markdown(&self) -> String {
-        let texts = [
-            ("title", &self.title),
-            ("created_at", &self.created_at),
-            ("model", &self.model),
-        ];
-        let mut head = frontmatter::entry("vibing.nvim", Value::Flag(true));
-        for (key, text) in texts {
-            head.extend(frontmatter::entry(
-                key,
-                text.as_deref().map_or(Value::Unset, Value::Text),
-            ));
-        }
-        if !self.tags.is_empty() {
-            head.extend(frontmatter::entry("tags", Value::List(&self.tags)));
-        }
-        let mut text = format!("---\n{}\n---\n\n{TITLE}\n\n", head.join("\n"));
+        let tags = Some(&*self.tags).filter(|it| !it.is_empty());
+        let head = frontmatter::of_chat(&[
+            ("title", Value::optional(self.title.as_deref())),
+            ("created_at", Value::optional(self.created_at.as_deref())),
+            ("model", Value::optional(self.model.as_deref())),
+            ("tags", tags.map_or(Value::Unset, Value::List)),
+        ]);
+        let mut text = format!("{head}\n{TITLE}\n\n");
         let (mut time, mut previous) = (Time::from(&jiff::ZonedDateTime::now()), "");
         for said in &self.messages {
             time = said.time.as_deref().and_then(Time::parse).unwrap_or(time);

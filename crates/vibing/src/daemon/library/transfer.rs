@@ -36,20 +36,13 @@ pub fn outgoing(app: &App, text: &[u8]) -> Result<Outgoing, Failure> {
     let (Some(first), Some(last)) = (document.past().first(), document.past().last()) else {
         return Err("This chat has no messages yet.".into());
     };
-    let mut lines = frontmatter::entry("vibing.nvim", Value::Flag(true));
-    for (key, value) in [("title", &head.title), ("model", &head.model)] {
-        lines.extend(frontmatter::entry(
-            key,
-            value.as_deref().map_or(Value::Unset, Value::Text),
-        ));
-    }
+    let head = frontmatter::of_chat(&[
+        ("title", Value::optional(head.title.as_deref())),
+        ("model", Value::optional(head.model.as_deref())),
+    ]);
     let turns =
         &text[chat::offset_of_row(text, first.row)..chat::offset_of_row(text, last.end_row)];
-    let mut text = format!(
-        "---\n{}\n---\n\n{}",
-        lines.join("\n"),
-        turns.to_str_lossy().trim_end()
-    );
+    let mut text = format!("{head}\n{}", turns.to_str_lossy().trim_end());
     if let Some(home) = app.places.home.to_str().filter(|it| it.len() > 1) {
         text = text.replace(&format!("{home}/"), "~/");
     }
