@@ -106,11 +106,6 @@ impl Message {
     pub fn text(&self) -> String {
         text_of(&self.blocks())
     }
-
-    pub fn tool_calls(&self) -> impl Iterator<Item = ToolCall> + use<> {
-        let blocks = self.blocks().into_iter();
-        blocks.filter_map(|block| ToolCall::from_block(&block))
-    }
 }
 
 impl Serialize for Message {

@@ -109,13 +109,12 @@ impl Host for Terminal {
         let mut heard = self.heard.lock();
         match event {
             Event::Text(text) if self.live => self.print(&text),
-            Event::Entry(Entry::Reply { message, .. }) if !message.text().is_empty() => {
-                self.print(&if self.live {
-                    "\n".into()
-                } else {
-                    message.text() + "\n"
-                });
-                heard.replies.push(message.text());
+            Event::Entry(Entry::Reply { message, .. }) => {
+                let text = message.text();
+                if !text.is_empty() {
+                    self.print(&format!("{}\n", if self.live { "" } else { &text }));
+                    heard.replies.push(text);
+                }
             }
             Event::ToolStarted { name, summary, .. } => {
                 eprintln!("⏺ {name}({summary})");

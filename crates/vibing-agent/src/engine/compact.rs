@@ -27,13 +27,9 @@ pub async fn run(turn: &Turn, history: &mut History, focus: &str) -> Result<()> 
     // A message that has had no answer yet stays word for word.
     let mut unanswered = Vec::new();
     if let Some(last) = messages.last().filter(|last| last.role() == Role::User) {
-        unanswered.extend(
-            last.blocks()
-                .iter()
-                .filter(|it| message::kind(it) != "tool_result")
-                .cloned(),
-        );
-        if unanswered.len() == last.blocks().len() {
+        unanswered = last.blocks();
+        unanswered.retain(|it| message::kind(it) != "tool_result");
+        if !last.has("tool_result") {
             messages = &messages[..messages.len() - 1];
         }
     }

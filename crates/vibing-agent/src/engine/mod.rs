@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
-use vibing_core::message::{Block, Message, Role, ToolCall};
+use vibing_core::message::{Block, Message, ToolCall, text_of};
 use vibing_core::options::Mode;
 use vibing_core::usage::Usage;
 use vibing_llm::{Provider, Request};
@@ -282,7 +282,7 @@ impl Errand<'_> {
             }
         };
         budget::note_spending(app, reply.usage.dollars);
-        let text = Message::new(Role::Assistant, reply.blocks).text();
+        let text = text_of(&reply.blocks);
         if text.trim().is_empty() {
             return Err(Error::refused("The model gave no answer."));
         }

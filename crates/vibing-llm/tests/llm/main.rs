@@ -108,8 +108,8 @@ impl Chat {
     async fn step(&mut self) -> Reply {
         let reply = self.send(Request::default()).await.unwrap();
         let said = Message::new(Role::Assistant, reply.blocks.clone());
-        let results = said.tool_calls();
-        let results = results.map(|call| ToolResult::ok("done").into_block(&call.id));
+        let results = said.call_ids();
+        let results = results.map(|id| ToolResult::ok("done").into_block(id));
         let answer = match results.collect::<Vec<_>>() {
             results if results.is_empty() => Message::user("go on"),
             results => Message::new(Role::User, results),

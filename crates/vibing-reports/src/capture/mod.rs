@@ -53,13 +53,14 @@ impl Session {
         for exchange in &self.exchanges {
             total += exchange.usage();
             let time = Time::from(&exchange.time.to_zoned_datetime(zone.clone()));
-            let old = kept.iter().position(|it| it.at == time.timestamp(zone));
-            let old = old.map(|at| kept.remove(at));
+            let at = time.timestamp(zone);
+            let old = kept.iter().position(|it| it.at == at);
+            let old = old.map(|index| kept.remove(index));
             // Reports cite a turn by its stamp, so that stays as it is in another time zone.
             let time = old.as_ref().and_then(|it| it.stamp).unwrap_or(time);
             let new = Passage {
                 stamp: Some(time),
-                at: time.timestamp(zone),
+                at,
                 text: exchange.text(time, &total).into(),
             };
             all.push(

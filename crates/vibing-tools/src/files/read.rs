@@ -4,11 +4,12 @@ use async_trait::async_trait;
 use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-use crate::output::{BOM, media, numbered};
+use crate::output::{media, numbered};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::{FileError, blocking};
 

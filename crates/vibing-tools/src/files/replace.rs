@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge;
-
-use crate::output::BOM;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReplaceError {

@@ -6,6 +6,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use serde::Serialize;
 use similar::{Algorithm, DiffTag};
+use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge::{self, Region};
 
 use super::{Ledger, LedgerError, Selection};
@@ -104,7 +105,7 @@ impl Ledger {
         }
         let decode = async |text| {
             let text = workspace.decode(&layers.document, text).await?;
-            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+            let text = text.strip_prefix(BOM).unwrap_or(&text);
             Ok::<_, LedgerError>(text.to_vec())
         };
         Ok(Ok(Texts {

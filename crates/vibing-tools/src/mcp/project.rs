@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use vibing_core::chat::frontmatter::BOM;
 use vibing_core::options::McpServer;
 
 use crate::gate::visible;
@@ -31,7 +32,7 @@ impl Project {
         let bytes = disk::read(&root.join(FILE))
             .map_err(|error| error.to_string())?
             .unwrap_or_default();
-        match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes) {
+        match bytes.strip_prefix(BOM).unwrap_or(&bytes) {
             blank if blank.trim_ascii().is_empty() => Ok(Self::default()),
             json => serde_json::from_slice(json).map_err(|error| error.to_string()),
         }

@@ -15,8 +15,6 @@ const LONGEST_LINE: usize = 4000;
 /// Leaves room for the notes, so that the middle is never cut out.
 const ROOM: usize = OUTPUT_LIMIT - 1000;
 
-pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
-
 /// Cuts the middle out of a text that is over `limit` bytes, and says so in its place.
 pub fn cap(text: String, limit: usize) -> String {
     if text.len() <= limit {

@@ -4,9 +4,10 @@ use std::ops;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
+use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge;
 
-use crate::output::{BOM, shown};
+use crate::output::shown;
 use crate::registry::ToolError;
 
 /// What a server's columns count.
