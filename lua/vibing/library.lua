@@ -48,8 +48,9 @@ function M.save(chat, path, overwrite)
   if path == "" or path == vim.api.nvim_buf_get_name(chat.buf) then
     return chats.send(chat, "/save")
   end
-  chats.request(chat, "library.save", { path = path, overwrite = overwrite }, function()
-    notify.info("Saved " .. vim.fn.fnamemodify(path, ":~:."))
+  chats.request(chat, "library.save", { path = path, overwrite = overwrite }, function(saved)
+    local masked = saved.masked > 0 and (" (likely secrets masked: %d)"):format(saved.masked) or ""
+    notify.info("Saved " .. vim.fn.fnamemodify(path, ":~:.") .. masked)
   end)
 end
 

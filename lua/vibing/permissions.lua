@@ -11,6 +11,7 @@ local H = {}
 ---@field modes string[]
 ---@field grants { scope: "chat"|"project", rule: string }[]
 ---@field trusted string[]
+---@field refused string[]
 
 local LISTS = { "allow", "ask", "deny" }
 
@@ -65,9 +66,11 @@ function H.menu(chat, overview)
     local label = ("%s, for this %s"):format(grant.rule, grant.scope)
     table.insert(grants, dialog.choice(label, H.withdraw, chat, label, "permissions.withdraw", grant))
   end
-  for _, subject in ipairs(overview.trusted) do
-    local label = "trust in " .. subject
-    table.insert(grants, dialog.choice(label, H.withdraw, chat, label, "permissions.distrust", { subject = subject }))
+  for _, answers in ipairs({ { "trust in ", overview.trusted }, { "your no to ", overview.refused } }) do
+    for _, subject in ipairs(answers[2]) do
+      local label = answers[1] .. subject
+      table.insert(grants, dialog.choice(label, H.withdraw, chat, label, "permissions.distrust", { subject = subject }))
+    end
   end
   submenu(("Remove a rule (%d)"):format(#rules), rules)
   submenu(("Withdraw a grant (%d)"):format(#grants), grants)

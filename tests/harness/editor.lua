@@ -136,6 +136,26 @@ function Editor:turn(text, ...)
   return self.world.server:last()
 end
 
+-- Runs a turn of one tool call, which must not ask, and returns its result: { text, is_error }.
+function Editor:use(name, input)
+  return self:turn("Go", { blocks = { { tool = name, input = input } } }, "Done."):results()[1]
+end
+
+-- Starts a turn of one tool call, and returns the chat's text once that asks.
+function Editor:asks(name, input)
+  self.world.server:add({ blocks = { { tool = name, input = input } } }, "Done.")
+  self:send("Go")
+  self:wait_state("waiting")
+  return self:wait_text("Approve?")
+end
+
+-- Answers with an Ex command, waits for the end of the turn, and returns the last result.
+function Editor:answer(command)
+  self:cmd(command)
+  self:wait_state("idle")
+  return self.world.server:last():results()[1]
+end
+
 -- The text under the last `## User`.
 function Editor:draft(buf)
   return vim.trim(self:text(buf):match(".*## User <!%-%- unsent %-%->(.*)"))

@@ -100,6 +100,14 @@ function Server:configure(settings)
   self:command({ configure = settings })
 end
 
+-- Whether any request so far has held `needle`.
+function Server:was_sent(needle)
+  self:last()
+  return vim.iter(vim.list_extend(vim.list_slice(self.requests), self.side_requests)):any(function(request)
+    return request:json():find(needle, 1, true) ~= nil
+  end)
+end
+
 -- Waits for the nth request that offers tools.
 function Server:request(n)
   return expect.wait("request " .. n, function()

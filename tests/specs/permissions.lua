@@ -21,12 +21,6 @@ local function asks(ed, call)
   return ed:wait_text("Approve?")
 end
 
-local function answer(ed, command)
-  ed:cmd(command)
-  ed:wait_state("idle")
-  return ed.world.server:last():results()[1]
-end
-
 local function command(ed, line, expected)
   ed:send(line)
   ed:wait_text(expected)
@@ -53,7 +47,7 @@ t.test("the shell is denied until /ask Bash, and a project's grant covers only i
   t.has(ed:text(), "`/ask Bash`")
   command(ed, "/ask Bash", "ask: Bash")
 
-  t.has(asks(ed, bash("git init -q")), "A lasting yes allows Bash(git init:*)")
+  t.has(asks(ed, bash("git init -q")), "Always allow: Bash(git init:*)")
   ed:keys("<CR><CR>")
   t.eq({ ed:status().state, world:read(".git/HEAD") }, { "waiting" })
   ed:keys("gP")
@@ -61,7 +55,7 @@ t.test("the shell is denied until /ask Bash, and a project's grant covers only i
   t.has(world:read(".git/HEAD"), "ref:")
 
   t.has(asks(ed, bash("git init -q && touch pushed")), "│ git init -q && touch pushed")
-  t.has(answer(ed, "VibingDeny not before the review").text, "not before the review")
+  t.has(ed:answer("VibingDeny not before the review").text, "not before the review")
   t.eq(world:read("pushed"), nil)
 
   local other = world:chat({ permissions = { ask = { "Bash" } } })
@@ -72,7 +66,7 @@ t.test("a chat's grant and its /allow outlive Neovim, and reach no other chat", 
   local ed = world:chat()
   command(ed, "/allow Bash(echo:*)", "its other calls now ask")
   asks(ed, bash("pwd"))
-  answer(ed, "VibingApprove chat")
+  ed:answer("VibingApprove chat")
   local file = ed:name()
   ed:quit()
   ed = world:editor()
@@ -108,14 +102,17 @@ t.test("an edit asks with its diff whether its file is visible, hidden or unload
   end
 end)
 
-t.test("a hidden chat gives one notice, and is answered from anywhere", function(world)
+t.test("a hidden chat gives one notice, and a yes from elsewhere shows it first", function(world)
   local ed = world:chat({ permissions = { ask = { "Bash" } } })
   world.server:add(bash("touch first"), t.call("Bash", { command = "touch second" }), "Done.")
   ed:send("Go")
   ed:wait_state("waiting")
-  ed:cmd("enew | VibingApprove")
+  ed:cmd("execute 'VibingApprove' | enew")
   ed:wait_message("A hidden chat asks: Run a command")
-  answer(ed, "VibingApprove")
+  ed:cmd("VibingApprove")
+  t.has(ed:screen(), "│ touch second")
+  t.eq({ ed:status().state, world:read("second") }, { "waiting" })
+  ed:answer("VibingApprove")
   t.eq({ world:read("second"), t.count(ed:messages(), "A hidden chat") }, { "", 1 })
 end)
 
@@ -128,7 +125,7 @@ t.test("every command and redirection of a line is judged", function(world)
   t.eq(result(ed, bash("echo 'a; rm x'")).text, "a; rm x")
   for line, reason in pairs({ ["echo a > x"] = "Changing x asks", ["echo 'a"] = "syntax is not understood" }) do
     t.has(asks(ed, bash(line)), reason)
-    answer(ed, "VibingDeny")
+    ed:answer("VibingDeny")
   end
   t.eq(world:read("x"), "kept")
 end)
@@ -138,7 +135,7 @@ t.test("a denied path stays denied in every spelling and mode, and after a grant
   vim.uv.fs_symlink("../.env", world:path("src/link"))
   local ed = world:chat({ permissions = { mode = "default", deny = { "Write(.env)" } } })
   asks(ed, write("src/b"))
-  answer(ed, "VibingApprove chat")
+  ed:answer("VibingApprove chat")
   local calls = vim.tbl_map(function(path)
     return write(path).blocks[1]
   end, { ".env", "./.env", "src/../.env", world:path(".env"), "src/link" })
@@ -166,10 +163,10 @@ t.test("paths outside the project, secrets and protected files ask", function(wo
     { write(".git/hooks/pre-commit"), "always asks" },
     { write(".mcp.json"), "always asks" },
     { write(".vibing/chat/a.vibing"), "always asks" },
-    { write("dotfiles/nvim/init.lua"), "A lasting yes allows Edit(./dotfiles/nvim/**)" },
+    { write("dotfiles/nvim/init.lua"), "Always allow: Edit(./dotfiles/nvim/**)" },
   }) do
     t.has(asks(ed, case[1]), case[2])
-    t.eq(answer(ed, "VibingDeny").is_error, true)
+    t.eq(ed:answer("VibingDeny").is_error, true)
   end
   result(ed, t.call("Grep", { pattern = "CAN.RY", output_mode = "content" }))
   t.lacks(world.server:last():json(), "CANARY1")
@@ -229,21 +226,21 @@ t.test("a cloned chat has its rights only once they are trusted, and only until 
   local ed = world:editor()
   ed:chat("a.vibing")
   t.has(asks(ed, bash("touch ran")), "It uses the mode bypassPermissions.")
-  t.has(answer(ed, "VibingDeny").text, "denied by `Bash`")
+  t.has(ed:answer("VibingDeny").text, "denied by `Bash`")
   t.has(result(ed, bash("touch ran")).text, "denied by `Bash`")
   command(ed, "/ask Bash", "Not in force, as it is not trusted: the file uses the mode bypassPermissions")
   t.has(asks(ed, bash("touch ran")), "Run a command")
-  answer(ed, "VibingDeny")
+  ed:answer("VibingDeny")
   t.eq(world:read("ran"), nil)
 
   ed:chat("b.vibing")
   asks(ed, bash("touch ran"))
-  t.eq(answer(ed, "VibingApprove").is_error, false)
+  t.eq(ed:answer("VibingApprove").is_error, false)
   ed:cmd([[%s/Bash(rm:\*)/&\r  - Bash(touch:*)/]])
   t.has(result(ed, bash("touch again")).text, "denied by `Bash(touch:*)`")
   ed:cmd([[g/- Bash(rm:/d]])
   t.has(asks(ed, bash("rm ran")), "Trust the permissions")
-  answer(ed, "VibingDeny")
+  ed:answer("VibingDeny")
   t.eq(world:read("ran"), "")
 end)
 
@@ -252,7 +249,7 @@ t.test("a /deny during a turn holds at once", function(world)
   asks(ed, bash("touch ran"))
   ed:send("/deny Bash(touch:*)")
   ed:wait_text("deny: Bash(touch:*)")
-  t.has(answer(ed, "VibingApprove").text, "denied by `Bash(touch:*)`")
+  t.has(ed:answer("VibingApprove").text, "denied by `Bash(touch:*)`")
 end)
 
 t.test("the menu builds and removes rules, explains a command and withdraws grants", function(world)
@@ -261,9 +258,9 @@ t.test("the menu builds and removes rules, explains a command and withdraws gran
   menu(ed, "deny: WebSearch", "Deny", "Web search")
   menu(ed, "deny: nothing", "Remove a rule", "deny: WebSearch")
   menu(ed, "permissions_mode: default", "Change the mode", "default")
-  menu(ed, "Asks. `pwd` asks: no rule allows it. A lasting yes grants Bash(pwd:*).", "What would", "ls && pwd")
+  menu(ed, "Asks. `pwd` asks: no rule allows it. You could always allow Bash(pwd:*).", "What would", "ls && pwd")
   asks(ed, bash("pwd"))
-  answer(ed, "VibingApprove project")
+  ed:answer("VibingApprove project")
   command(ed, "/perm pwd", "Allowed. `pwd` is allowed by `Bash(pwd:*)` in your grants.")
   menu(ed, "◇ Withdrawn: Bash(pwd:*), for this project", "Withdraw", "Bash(pwd:*)")
   command(ed, "/perm pwd", "Asks.")

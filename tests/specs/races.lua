@@ -64,7 +64,7 @@ t.test("a chat that is closed while its draft is being saved keeps all its text"
       [[
       local buf = ...
       vim.api.nvim_buf_set_lines(buf, -1, -1, true, { "My draft" })
-      require("vibing.chat").request(require("vibing.chat").get(buf), "chat.autosave")
+      require("vibing.chat").request(require("vibing.chat").get(buf), "chat.autosave", { draft_only = false })
       vim.api.nvim_buf_delete(buf, { force = true })]],
       chat.buf
     )

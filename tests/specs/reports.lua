@@ -181,7 +181,7 @@ t.test("a failed run keeps the summary, and a later one is saved beside it", fun
     ed:cmd("enew | VibingReport daily --date 2026-03-09 --no-model")
     ed:wait_text("# Daily summary")
   end
-  t.eq(vim.fn.readdir(world:path(".vibing/daily")), { "2026-03-09.md", "2026-03-09_2.md" })
+  t.eq(vim.fn.readdir(world:path(".vibing/daily")), { ".gitignore", "2026-03-09.md", "2026-03-09_2.md" })
   t.eq(world:read(".vibing/daily/2026-03-09.md"), "Mine\n")
 end)
 

@@ -13,8 +13,8 @@ use vibing_tools::user::{Answer, Approval, User};
 
 use crate::outbox::Outbox;
 
-/// A longer diff is cut. A command never is.
-const DIFF_LINES: usize = 300;
+/// Starts each line of the command or diff in an approval.
+const DETAIL: &str = "│ ";
 
 struct Waiting {
     chat: Option<u64>,
@@ -41,8 +41,8 @@ impl Approvals {
         &self.outbox
     }
 
-    /// Waits for the answer. Dropping the future withdraws the approval.
-    pub async fn ask(&self, chat: Option<u64>, approval: &Approval) -> Answer {
+    /// Tells the editor of an approval. Dropping the result withdraws it.
+    pub fn open(&self, chat: Option<u64>, approval: &Approval) -> Pending<'_> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let (answer, answered) = oneshot::channel();
         self.waiting.lock().insert(
@@ -53,19 +53,20 @@ impl Approvals {
                 answer,
             },
         );
-        let _withdraw = Withdraw {
-            approvals: self,
-            id,
-        };
         let asked = json!({
             "id": id,
             "chat": chat,
             "title": approval.title,
-            "text": render(approval, false),
+            "text": render(approval, chat.is_some()),
+            "secret": approval.is_secret,
             "lasting": !approval.grants.is_empty(),
         });
         self.outbox.emit("approval.asked", asked);
-        answered.await.unwrap_or(Answer::No(String::new()))
+        Pending {
+            approvals: self,
+            id,
+            answered,
+        }
     }
 
     /// Whether the approval was still waiting.
@@ -82,12 +83,22 @@ impl Approvals {
     }
 }
 
-struct Withdraw<'a> {
+/// An approval that waits for its answer.
+pub struct Pending<'a> {
     approvals: &'a Approvals,
-    id: u64,
+    pub id: u64,
+    answered: oneshot::Receiver<Answer>,
 }
 
-impl Drop for Withdraw<'_> {
+impl Pending<'_> {
+    pub async fn answer(mut self) -> Answer {
+        (&mut self.answered)
+            .await
+            .unwrap_or(Answer::No(String::new()))
+    }
+}
+
+impl Drop for Pending<'_> {
     fn drop(&mut self) {
         self.approvals.waiting.lock().remove(&self.id);
         self.approvals
@@ -102,30 +113,23 @@ pub struct OutsideChat(pub Arc<Approvals>);
 #[async_trait]
 impl User for OutsideChat {
     async fn approve(&self, approval: Approval) -> Answer {
-        self.0.ask(None, &approval).await
+        self.0.open(None, &approval).answer().await
     }
 }
 
 /// The approval as notes, which are never part of a conversation, even if they get saved.
 pub fn render(approval: &Approval, in_chat: bool) -> String {
     let mut lines = vec![format!("Approve? {}", approval.title)];
-    let shown = if approval.language == "diff" {
-        DIFF_LINES
-    } else {
-        usize::MAX
-    };
-    let mut detail = approval.detail.lines();
-    lines.extend(detail.by_ref().take(shown).map(|line| format!("│ {line}")));
-    if let more @ 1.. = detail.count() {
-        lines.push(format!("│ … and {more} more lines"));
-    }
+    lines.extend(
+        approval
+            .detail
+            .lines()
+            .map(|line| format!("{DETAIL}{line}")),
+    );
     lines.extend(approval.reason.lines().map(String::from));
     let lasting = !approval.grants.is_empty();
     if lasting {
-        lines.push(format!(
-            "A lasting yes allows {}",
-            approval.grants.join(", ")
-        ));
+        lines.push(format!("Always allow: {}", approval.grants.join(", ")));
     }
     let keys = match (in_chat, lasting) {
         (true, true) => "[gy] once  [gY] this chat  [gP] this project  [gn] no",
@@ -135,4 +139,27 @@ pub fn render(approval: &Approval, in_chat: bool) -> String {
     };
     lines.push(keys.into());
     chat::note(&lines.join("\n"))
+}
+
+/// The approval as it stands in a chat's buffer, which may be saved at any time. A secret's lines are
+/// left empty there, and the editor draws their text over them.
+pub fn render_for_buffer(approval: &Approval) -> String {
+    let mut approval = approval.clone();
+    if approval.is_secret {
+        approval.detail = "\n".repeat(approval.detail.lines().count());
+    }
+    render(&approval, true)
+}
+
+/// The lines of the command or diff in a rendered approval.
+pub fn detail_lines(rendered: &str) -> Vec<&str> {
+    let marked = rendered.lines().filter_map(|line| {
+        let note = line.trim_start_matches(['◇', ' ']);
+        match note.strip_prefix(DETAIL.trim_end()) {
+            Some(detail) => Some(detail.strip_prefix(' ').unwrap_or(detail)),
+            // The user has added a line of their own.
+            None => (note.len() == line.len() && !line.is_empty()).then_some(line),
+        }
+    });
+    marked.map(str::trim_end).collect()
 }

@@ -17,6 +17,7 @@ pub mod inline;
 pub mod outbox;
 pub mod places;
 mod tools;
+pub mod unversioned;
 
 pub use app::App;
 pub use error::{Error, Result};

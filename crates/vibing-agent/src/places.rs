@@ -8,9 +8,6 @@ use std::path::{Path, PathBuf};
 use vibing_core::options::{Chat, SaveLocation};
 use vibing_tools::workspace::Workspace;
 
-const WHY_IGNORED: &str =
-    "# Chats can quote secrets. `git add -f` shares one, and emptying this file shares all.";
-
 #[derive(Clone, Debug)]
 pub struct Places {
     pub home: PathBuf,
@@ -75,46 +72,8 @@ pub(crate) fn names(workspace: &Workspace, files: &[PathBuf]) -> Vec<String> {
     files.iter().map(|it| workspace.name(it)).collect()
 }
 
-/// The top of the git work tree that holds `folder`.
-pub fn git_root(folder: &Path) -> Option<&Path> {
-    folder.ancestors().find(|it| it.join(".git").exists())
-}
-
-/// The branch that is checked out there. It reads two small files, and starts no git.
-pub fn git_branch(folder: &Path) -> Option<String> {
-    let top = git_root(folder)?;
-    let link = fs::read_to_string(top.join(".git")).unwrap_or_default();
-    let git = top.join(link.trim().strip_prefix("gitdir: ").unwrap_or(".git"));
-    let head = fs::read_to_string(git.join("HEAD")).ok()?;
-    let branch = head.trim().strip_prefix("ref: refs/heads/")?;
-    // A repository that keeps its references in tables has only this placeholder there.
-    (branch != ".invalid").then(|| branch.into())
-}
-
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
-/// Makes a folder for new chats, hidden from git. One of the user's choosing may hold other things,
-/// so there only the chats are hidden.
-pub(crate) fn prepare_chat_folder(folder: &Path) -> io::Result<()> {
-    let rules = if folder.ends_with(".vibing/chat") {
-        "*"
-    } else {
-        "*.vibing\n.gitignore"
-    };
-    let ignore = folder.join(".gitignore");
-    if ignore.symlink_metadata().is_ok() {
-        return Ok(());
-    }
-    create_private_folder(folder)?;
-    fs::write(ignore, format!("{WHY_IGNORED}\n{rules}\n"))
-}
-
-/// A chat's folder that is gone, as after `git clean -x`, comes back hidden from git.
-pub(crate) fn restore_chat_folder(chat: &Path) -> io::Result<()> {
-    let missing = chat.parent().filter(|folder| !folder.exists());
-    missing.map_or(Ok(()), prepare_chat_folder)
 }
 
 /// Opens a private file for reading and appending, creating it and its folder if need be.
@@ -175,15 +134,5 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, "\u{feff}a\r\nb\rc\n").unwrap();
         assert_eq!(read_text(file.path()).unwrap(), "a\nb\nc\n");
-    }
-
-    #[test]
-    fn the_placeholder_of_a_reftable_is_no_branch() {
-        let top = tempfile::tempdir().unwrap();
-        for (name, branch) in [("main", Some("main")), (".invalid", None)] {
-            let head = format!("ref: refs/heads/{name}\n");
-            replace_file(&top.path().join(".git/HEAD"), head.as_bytes()).unwrap();
-            assert_eq!(git_branch(top.path()).as_deref(), branch);
-        }
     }
 }

@@ -12,4 +12,5 @@ pub mod merge;
 pub mod message;
 pub mod options;
 pub mod policy;
+pub mod secrets;
 pub mod usage;

@@ -163,16 +163,44 @@ impl ToolCall {
 pub struct ToolResult {
     pub content: Vec<Block>,
     pub is_error: bool,
+    /// Only matters while the call is being handled, so it is not stored.
+    #[serde(skip)]
+    pub secrecy: Secrecy,
+}
+
+/// What is done about the secrets in a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Secrecy {
+    /// Keys and tokens are masked before the model sees it.
+    #[default]
+    Masked,
+    /// It is sent as it is: the user wrote it, or it was checked and holds no secret.
+    Verbatim,
+    /// The user has let the model see a secret. It is sent as it is, and never saved in the chat.
+    Secret,
 }
 
 impl ToolResult {
     pub fn ok(content: impl Into<String>) -> Self {
         let content: String = content.into();
         let blank = content.trim().is_empty();
+        Self::blocks(vec![text(if blank {
+            "(no output)".into()
+        } else {
+            content
+        })])
+    }
+
+    pub fn blocks(content: Vec<Block>) -> Self {
         Self {
-            content: vec![text(if blank { "(no output)".into() } else { content })],
+            content,
             is_error: false,
+            secrecy: Secrecy::default(),
         }
+    }
+
+    pub fn with(self, secrecy: Secrecy) -> Self {
+        Self { secrecy, ..self }
     }
 
     pub fn error(content: impl Into<String>) -> Self {

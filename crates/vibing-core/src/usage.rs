@@ -17,6 +17,10 @@ pub struct Usage {
     pub dollars: f64,
     /// Whether some request had no known price, so that `dollars` is only a lower bound.
     pub unpriced: bool,
+    /// What those requests are assumed to have cost. It counts toward the budget, and is never shown
+    /// as a cost.
+    #[serde(skip)]
+    pub assumed: f64,
 }
 
 impl Usage {
@@ -38,5 +42,6 @@ impl AddAssign for Usage {
         self.output += other.output;
         self.dollars += other.dollars;
         self.unpriced |= other.unpriced;
+        self.assumed += other.assumed;
     }
 }

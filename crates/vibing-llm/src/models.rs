@@ -133,6 +133,18 @@ impl Model {
         self.price.map_or(f64::INFINITY, |price| price.input)
     }
 
+    /// What `usage` would cost with the most expensive model whose price is known.
+    pub fn highest_cost(usage: Usage) -> f64 {
+        let tokens = Usage {
+            dollars: 0.0,
+            ..usage
+        };
+        let costs = MODELS
+            .iter()
+            .map(|row| Self::named(row.0).priced(tokens).dollars);
+        costs.fold(0.0, f64::max)
+    }
+
     /// Adds the cost of its tokens to the usage of one request. No tokens means that the server
     /// did not say.
     pub fn priced(&self, mut usage: Usage) -> Usage {

@@ -39,6 +39,15 @@ impl Provider {
         self.name == ANTHROPIC && self.api == Api::Anthropic
     }
 
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// Whether it is reached with a key, as every paid service is.
+    pub fn takes_key(&self) -> bool {
+        !matches!(self.credentials, Credentials::NotNeeded)
+    }
+
     /// The names to offer. Any other id can be used too.
     pub fn models(&self) -> &[String] {
         &self.models

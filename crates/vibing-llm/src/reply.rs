@@ -18,6 +18,10 @@ pub enum Progress<'a> {
     Thinking(&'a str),
     /// A call of this tool began streaming.
     ToolCall(&'a str),
+    /// This many more bytes of a call's input have arrived.
+    ToolInput(usize),
+    /// The server has begun to answer, and has counted these tokens so far. They may be zero.
+    Started(Usage),
     /// The request failed and is sent again after `wait`. All that was streamed is void.
     Retry {
         wait: Duration,

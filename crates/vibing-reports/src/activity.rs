@@ -18,8 +18,8 @@ use vibing_core::message::Role;
 use crate::capture::BRANCH_NOTE;
 use crate::period::Period;
 use crate::search::Words;
-use crate::secrets;
 use crate::walk::{self, Found};
+use vibing_core::secrets;
 
 /// What is kept of a turn, in bytes. The citation leads to the rest.
 const PROMPT: usize = 600;

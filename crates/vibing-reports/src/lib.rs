@@ -13,5 +13,4 @@ pub mod period;
 pub mod publish;
 pub mod report;
 pub mod search;
-pub mod secrets;
 pub mod walk;

@@ -10,6 +10,7 @@ use serde::Serialize;
 use vibing_core::chat::Document;
 use vibing_core::chat::frontmatter::Frontmatter;
 use vibing_core::message::Role;
+use vibing_core::secrets::{KnownSecrets, MASK, Scanner};
 
 use crate::activity::Scope;
 use crate::walk::{self, Found};
@@ -116,6 +117,14 @@ fn best_turn(path: &Path, document: &Document, words: &[Regex]) -> Option<Hit> {
     let (excerpt_row, line) = lines.min_by_key(|(_, line)| misses(line))?;
     let asked = sections[..=at].iter().rfind(|it| it.role == Role::User);
     let turn = asked.unwrap_or(section);
+    // The section is masked before the line is cut, or half of a secret could be shown.
+    let masked = Scanner::likely(KnownSecrets::new())
+        .mask_bytes(section.body, MASK)
+        .0;
+    let line = masked
+        .lines()
+        .nth(excerpt_row - section.row - 1)
+        .unwrap_or(line);
     let start = words
         .iter()
         .filter_map(|it| it.find(line))

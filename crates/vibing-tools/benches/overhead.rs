@@ -68,6 +68,7 @@ async fn main() {
             home: state,
             state_dir: state,
             protected: Vec::new(),
+            server_commands: Vec::new(),
             user: Arc::new(Absent),
         };
         Gate::open(setup).await.unwrap()

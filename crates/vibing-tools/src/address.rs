@@ -19,6 +19,11 @@ pub fn names_private_host(url: &Url) -> bool {
     }
 }
 
+/// As [`names_private_host`], for a host as a URL writes it.
+pub fn is_private_host(host: &str) -> bool {
+    Url::parse(&format!("http://{host}")).is_ok_and(|url| names_private_host(&url))
+}
+
 pub fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => {

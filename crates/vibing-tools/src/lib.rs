@@ -1,19 +1,22 @@
 //! The agent's tools, and everything that stands between them and the user's files.
 //!
 //! Invariants:
-//! - Every tool call passes through [`registry::Registry::call`]: validate, authorise, record, run, cap.
+//! - Every tool call passes through [`registry::Registry::call`]: validate, authorise, record, run,
+//!   mask, cap.
 //! - Every file is reached through the workspace: canonical path, a loaded buffer before the disk,
 //!   bytes and not text.
 
-mod address;
+pub mod address;
 pub mod editor;
 pub mod files;
 pub mod gate;
+pub mod git;
 pub mod ledger;
 pub mod mcp;
 pub mod neovim;
 pub mod output;
 pub mod registry;
+pub mod secrets;
 pub mod shell;
 pub mod user;
 pub mod web;

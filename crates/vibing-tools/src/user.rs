@@ -14,8 +14,10 @@ pub struct Approval {
     pub detail: String,
     /// The language of `detail`, as a code fence would name it.
     pub language: &'static str,
-    /// The rules that a lasting yes would grant. Empty, the answer cannot be remembered.
+    /// The rules that "always allow" would grant. If there are none, the answer cannot be remembered.
     pub grants: Vec<String>,
+    /// Whether `detail` is the text of a secret file, which is shown and must not be saved.
+    pub is_secret: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

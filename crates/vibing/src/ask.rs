@@ -1,6 +1,6 @@
 //! `vibing ask`: one turn with no editor.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,7 +14,7 @@ use vibing_core::history::Entry;
 use vibing_core::usage::Usage;
 use vibing_tools::user::{Absent, Answer, Approval, User};
 
-use crate::Failure;
+use crate::{Failure, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +33,7 @@ pub async fn run(arguments: Arguments) -> Result<(), Failure> {
     }
     let app = App::headless(Value::Null)?;
     let conversation = Conversation::new(&app, engine::new_id());
-    let terminal = Arc::new(Terminal {
+    let host = Arc::new(Terminal {
         json: arguments.json,
         live: io::stdout().is_terminal(),
         heard: Mutex::default(),
@@ -44,7 +44,7 @@ pub async fn run(arguments: Arguments) -> Result<(), Failure> {
         &conversation,
         conversation.id.clone(),
         settings,
-        terminal.clone(),
+        host.clone(),
     )
     .await?;
     let mut history = turn.new_history();
@@ -62,10 +62,10 @@ pub async fn run(arguments: Arguments) -> Result<(), Failure> {
             .iter()
             .map(|path| turn.context.workspace.name(path))
             .collect();
-        let heard = terminal.heard.lock();
+        let heard = host.heard.lock();
         let error = outcome.as_ref().err().map(Failure::to_string);
         let report = json!({ "text": heard.replies.join("\n\n"), "tool_calls": heard.calls, "files": files, "usage": heard.usage, "error": error });
-        writeln!(io::stdout(), "{report}")?;
+        terminal::print(&format!("{report}\n"))?;
     }
     outcome
 }
@@ -88,7 +88,7 @@ struct Heard {
 impl Terminal {
     fn print(&self, text: &str) {
         if !self.json {
-            crate::stream(text);
+            terminal::print(text).ok();
         }
     }
 }
@@ -117,15 +117,15 @@ impl Host for Terminal {
                 }
             }
             Event::ToolStarted { name, summary, .. } => {
-                eprintln!("⏺ {name}({summary})");
+                terminal::note(&format!("⏺ {name}({summary})"));
                 heard
                     .calls
                     .push(json!({ "name": name, "summary": summary }));
             }
             Event::ToolFinished { result, .. } if result.is_error => {
-                eprintln!("  ✗ {}", result.text())
+                terminal::note(&format!("  ✗ {}", result.text()))
             }
-            Event::Retry { reason: text, .. } | Event::Note(text) => eprintln!("{text}"),
+            Event::Retry { reason: text, .. } | Event::Note(text) => terminal::note(&text),
             Event::Usage { usage, .. } => heard.usage += usage,
             _ => {}
         }

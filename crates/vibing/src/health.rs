@@ -41,8 +41,12 @@ pub fn findings(app: &App) -> Vec<Finding> {
         Finding::Error(format!("No engine can run: {error} (:help vibing-engines)"))
     });
     let rules = match Gate::unasked(settings.gate_setup(app, "", Arc::new(Absent))) {
-        Ok(_) => Finding::Ok(format!("Permissions: {}", settings.lists.mode)),
-        Err(error) => Finding::Error(error.to_string()),
+        Ok(gate) => {
+            let mode = Finding::Ok(format!("Permissions: {}", settings.lists.mode));
+            let problems = gate.problems().iter().cloned().map(Finding::Error);
+            [mode].into_iter().chain(problems).collect()
+        }
+        Err(error) => vec![Finding::Error(error.to_string())],
     };
     let state = Finding::Info(format!(
         "Journals, ledgers, grants and the log: {}",
@@ -68,7 +72,7 @@ pub fn findings(app: &App) -> Vec<Finding> {
     let yaml = places::read_text(&app.places.config.join("config.yaml")).unwrap_or_default();
     let unknown = (app.options.unknown_keys(&yaml).into_iter())
         .map(|key| Finding::Info(format!("config.yaml: {key} is no option, and is ignored")));
-    let findings = [engine, rules, state].into_iter();
+    let findings = [engine].into_iter().chain(rules).chain([state]);
     findings.chain(unknown).chain(servers).collect()
 }
 

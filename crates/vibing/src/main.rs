@@ -2,6 +2,9 @@
 //!
 //! In the daemon, stdout carries only the protocol.
 
+// Text for a terminal goes through `terminal`, which makes it safe.
+#![warn(clippy::print_stderr)]
+
 mod ask;
 mod daemon;
 mod health;
@@ -10,8 +13,8 @@ mod reports;
 #[cfg(test)]
 mod schema;
 mod sessions;
+mod terminal;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -45,16 +48,10 @@ fn main() -> ExitCode {
     match run(Arguments::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("vibing: {error}");
+            terminal::note(&format!("vibing: {error}"));
             ExitCode::FAILURE
         }
     }
-}
-
-/// Shows part of a reply at once. The turn goes on even if nobody reads it any more.
-fn stream(text: &str) {
-    let mut stdout = io::stdout();
-    write!(stdout, "{text}").and_then(|()| stdout.flush()).ok();
 }
 
 fn run(command: Command) -> Result<(), Failure> {

@@ -118,7 +118,7 @@ function M.copy(text)
 end
 
 function M.copy_header()
-  local header = require("vibing.chat.output").DRAFT_HEADER
+  local header = require("vibing.chat.draft").HEADER
   M.copy(header)
   notify.info("Copied " .. header)
 end
@@ -187,7 +187,7 @@ end
 ---@param text string
 function H.begin_draft(chat, text)
   window.show(chat.buf)
-  local row = (require("vibing.chat.output").draft_row(chat.buf) or vim.fn.line("$")) + 2
+  local row = (require("vibing.chat.draft").row(chat) or vim.fn.line("$")) + 2
   while row < vim.fn.line("$") and (vim.fn.getline(row) == "" or vim.fn.getline(row):find("^Context: ")) do
     row = row + 1
   end

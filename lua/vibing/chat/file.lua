@@ -1,7 +1,7 @@
 ---A chat buffer and its file. The daemon saves as a chat runs; `:write` works without it.
 ---
 ---The buffer is `acwrite`, so Neovim does not watch the file, and no save of ours leads to a reload or a prompt.
-local output = require("vibing.chat.output")
+local draft = require("vibing.chat.draft")
 local paths = require("vibing.paths")
 local sync = require("vibing.chat.sync")
 
@@ -47,10 +47,10 @@ end
 ---@return boolean
 function H.has_only_draft_unsaved(chat)
   local from = not chat.sync.detached and chat.unsaved_from
-  return from and from >= (output.draft_row(chat.buf) or math.huge) or false
+  return from and from >= (draft.row(chat) or math.huge) or false
 end
 
----Saves soon, if only the draft has changed: a chat has no swap file, and changes to its past wait for a send or `:w`.
+---Saves the draft soon, since a chat has no swap file. Changes to its past wait for a send or `:w`.
 ---@param chat vibing.Chat
 function M.autosave(chat)
   timers[chat] = timers[chat] or vim.uv.new_timer()
@@ -58,8 +58,8 @@ function M.autosave(chat)
     timers[chat]:close()
     timers[chat] = nil
     vim.schedule(function()
-      if H.has_only_draft_unsaved(chat) then
-        sync.request(chat, "chat.autosave", nil, function() end)
+      if chat.unsaved_from and not chat.sync.detached then
+        sync.request(chat, "chat.autosave", { draft_only = not H.has_only_draft_unsaved(chat) }, function() end)
       end
     end)
   end)
@@ -131,6 +131,7 @@ function H.write(chat, path)
   if own and stamp and stamp ~= chat.stamp and vim.v.cmdbang == 0 then
     return "The file has changed since it was read. :w! overwrites it, and :e! reads it"
   end
+  draft.escape(chat)
   local newline = bo.fileformat == "dos" and "\r\n" or "\n"
   local text = table.concat(vim.api.nvim_buf_get_lines(chat.buf, 0, -1, true), newline)
   local problem = H.replace(path, (bo.bomb and "\239\187\191" or "") .. text .. (bo.endofline and newline or ""))

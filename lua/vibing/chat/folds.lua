@@ -1,5 +1,5 @@
----Folds the frontmatter, thinking and tool results. The folds are manual, so only lines that change are looked at, and
----a long chat is gone through a slice at a time, from its end.
+---Folds the frontmatter, thinking, tool results and the middle of a long approval. The folds are manual, so only lines
+---that change are looked at, and a long chat is gone through a slice at a time, from its end.
 local output = require("vibing.chat.output")
 
 local M = {}
@@ -9,6 +9,11 @@ local SLICE = 400
 local FRONTMATTER_LINES = 200
 
 local THOUGHT, RESULT, MORE = "┊", "  ⎿  ", "     "
+
+local APPROVAL = "◇ │"
+
+---Of an approval with more than `LONG` lines, only this many at its start and its end stay open.
+local LONG, OPEN_START, OPEN_END = 16, 7, 3
 
 ---Failures and the list of tasks stay open.
 local KEPT_OPEN = { "✗", "✅", "🔄", "⏳" }
@@ -44,6 +49,12 @@ function M.refresh(chat, first, last)
       H.work(chat)
     end)
   end
+end
+
+---Does now what `refresh` would soon do.
+---@param chat vibing.Chat
+function M.fold_now(chat)
+  H.work(chat)
 end
 
 ---Folds the frontmatter at once, so that it is never drawn open.
@@ -99,7 +110,8 @@ end
 ---@return integer
 function H.edge(buf, row, step)
   local function inside(line)
-    return line and (H.starts(line, THOUGHT) or H.starts(line, MORE) or H.starts(line, RESULT))
+    return line
+      and (H.starts(line, THOUGHT) or H.starts(line, MORE) or H.starts(line, RESULT) or H.starts(line, APPROVAL))
   end
   while row > 0 and inside(vim.api.nvim_buf_get_lines(buf, row, row + 1, false)[1]) do
     row = row + step
@@ -116,6 +128,7 @@ function H.blocks(lines, offset, limit)
   while lines[index] do
     local first, line = index, lines[index]
     local going_on = H.starts(line, THOUGHT) and THOUGHT or H.starts(line, RESULT) and MORE
+    going_on = going_on or H.starts(line, APPROVAL) and APPROVAL
     while going_on and lines[index + 1] and H.starts(lines[index + 1], going_on) do
       index = index + 1
     end
@@ -124,7 +137,9 @@ function H.blocks(lines, offset, limit)
         and not vim.iter(KEPT_OPEN):any(function(mark)
           return H.starts(line, RESULT .. mark)
         end)
-    if folded and offset + index < limit then
+    if going_on == APPROVAL then
+      blocks[#blocks + 1] = index - first >= LONG and { offset + first + OPEN_START, offset + index - OPEN_END } or nil
+    elseif folded and offset + index < limit then
       table.insert(blocks, { offset + first, offset + index })
     end
     index = index + 1
@@ -177,7 +192,7 @@ end
 function H.work(chat)
   local buf, rows = chat.buf, due[chat]
   due[chat] = nil
-  if chat.sync.detached or not vim.fn.win_findbuf(buf)[1] then
+  if not rows or chat.sync.detached or not vim.fn.win_findbuf(buf)[1] then
     return
   end
   local last = H.edge(buf, math.min(rows.last, vim.api.nvim_buf_line_count(buf)), 1)

@@ -1,5 +1,6 @@
 ---Chat buffers: which there are, and what the daemon tells each to do.
 local daemon = require("vibing.daemon")
+local draft = require("vibing.chat.draft")
 local file = require("vibing.chat.file")
 local output = require("vibing.chat.output")
 local status = require("vibing.status")
@@ -23,6 +24,7 @@ local H = {}
 ---@field sending integer Requests under way that may start a turn.
 ---@field stamp? string Identifies the file as we last read or wrote it.
 ---@field unsaved_from? integer The first row that the user has changed since.
+---@field draft_mark? integer The extmark on the draft's header.
 ---@field sync vibing.Sync
 ---@field output vibing.Output
 
@@ -74,7 +76,11 @@ function M.attach(buf)
   H.remember(buf, true)
   local group = vim.api.nvim_create_augroup("vibing.chat." .. buf, {})
   file.attach(chat, group)
-  sync.attach(chat, file.autosave)
+  draft.track(chat)
+  sync.attach(chat, function()
+    draft.track_soon(chat)
+    file.autosave(chat)
+  end)
   require("vibing.chat.keys").attach(chat)
   require("vibing.chat.looks").attach(chat, group)
   H.complete_on_demand(chat, group)
@@ -221,6 +227,7 @@ M.on("output", function(chat, redraw)
   if not output.draw(chat, redraw) then
     M.cancel(chat)
   end
+  require("vibing.approval").redraw(chat)
 end)
 M.on("pull", function(chat)
   M.request(chat, "chat.settle")

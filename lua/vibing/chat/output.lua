@@ -1,4 +1,5 @@
 ---Writes into a chat buffer: the daemon's edits, the streamed reply, and notes above the draft.
+local draft = require("vibing.chat.draft")
 local sync = require("vibing.chat.sync")
 
 local M = {}
@@ -10,29 +11,7 @@ local H = {}
 ---@field note? integer The extmark over the note.
 ---@field tick? integer The changedtick after our last write, while the next may join its undo step.
 
-M.DRAFT_HEADER = "## User <!-- unsent -->"
-
 local namespace = vim.api.nvim_create_namespace("vibing.output")
-
----The row of the draft's header. The daemon parses the chat; this only finds a place for notes.
----@param buf integer
----@return integer?
-function M.draft_row(buf)
-  local plain
-  for last = vim.api.nvim_buf_line_count(buf), 1, -200 do
-    local first = math.max(last - 200, 0)
-    local lines = vim.api.nvim_buf_get_lines(buf, first, last, true)
-    for index = #lines, 1, -1 do
-      if vim.startswith(lines[index], M.DRAFT_HEADER) then
-        return first + index - 1
-      elseif lines[index]:match("^## User <!%-%-") then
-        return plain or first + index - 1
-      end
-      plain = plain or (lines[index]:match("^## User%s*$") and first + index - 1)
-    end
-  end
-  return plain
-end
 
 ---@class vibing.Edits
 ---@field edits vibing.LineEdit[] In the order in which they apply.
@@ -53,6 +32,7 @@ function M.edit(chat, batch)
       end_row = first + #edit.lines
     end
   end)
+  draft.track(chat)
   if batch.reply then
     local row = end_row - batch.reply
     chat.output.header = vim.api.nvim_buf_set_extmark(buf, namespace, row, 0, { id = chat.output.header })
@@ -99,6 +79,25 @@ function M.pen_row(chat)
   return chat.output.pen and (H.position(chat.buf, chat.output.pen))
 end
 
+---Puts the cursor of `win` on the last line of the reply, and scrolls to show as much of it as fits.
+---@param chat vibing.Chat
+---@param win integer
+function M.scroll_to_reply(chat, win)
+  local line = math.min((M.pen_row(chat) or 0) + 1, vim.api.nvim_buf_line_count(chat.buf))
+  vim.api.nvim_win_set_cursor(win, { line, 0 })
+  vim.api.nvim_win_call(win, function()
+    vim.cmd("normal! zvzb")
+  end)
+end
+
+---For when a fold has made room in the windows that follow the reply.
+---@param chat vibing.Chat
+function M.keep_end_in_view(chat)
+  for _, win in ipairs(H.windows_from(chat.buf, vim.api.nvim_buf_line_count(chat.buf) - 1)) do
+    H.show_end(win, 1)
+  end
+end
+
 ---Shows `text` above the draft, in place of the last note, until the next send.
 ---@param chat vibing.Chat
 ---@param text string
@@ -109,10 +108,13 @@ function M.note(chat, text)
   M.clear_note(chat)
   local buf, lines = chat.buf, vim.split(text .. "\n", "\n", { plain = true })
   H.write(chat, "output", "join", function()
-    local row = M.draft_row(buf)
-    if not row then
+    local row = draft.row(chat)
+    if not row and chat.stamp then
+      -- A header above a stored file's text would make all of it the draft.
+      row = vim.api.nvim_buf_line_count(buf)
+    elseif not row then
       row = 0
-      vim.api.nvim_buf_set_lines(buf, 0, 0, true, { M.DRAFT_HEADER, "" })
+      vim.api.nvim_buf_set_lines(buf, 0, 0, true, { draft.HEADER, "" })
     end
     vim.api.nvim_buf_set_lines(buf, row, row, true, lines)
     local range = { end_row = row + #lines, end_col = 0, invalidate = true }

@@ -3,6 +3,7 @@
 ---Each request carries the lines from the first that changed, and only one is under way at a time. The daemon answers
 ---with edits against its copy, which are moved past whatever was typed meanwhile.
 local daemon = require("vibing.daemon")
+local draft = require("vibing.chat.draft")
 
 local M = {}
 local H = {}
@@ -161,6 +162,7 @@ function H.next(chat)
   if not request then
     return
   end
+  draft.escape(chat)
   sync.changes = {}
   daemon.start()
   daemon.request(request.method, request.params, function(err, result)

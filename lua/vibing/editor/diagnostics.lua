@@ -1,6 +1,7 @@
 ---Diagnostics, once the servers have had a moment to catch up with the text.
 local hidden = require("vibing.editor.hidden")
 local lsp = require("vibing.editor.lsp")
+local starts = require("vibing.editor.starts")
 
 local M = {}
 local H = {}
@@ -133,14 +134,16 @@ function M.before(bufs)
 end
 
 ---Tells the servers that files have changed, and gives the diagnostics of those in buffers.
----@param files { path: string, buf: integer?, new: boolean }[]
-function M.after(files)
-  local bufs = {}
+---@param request { files: { path: string, buf: integer?, new: boolean }[], untold: string[] }
+function M.after(request)
+  local files, bufs = request.files, {}
   for _, file in ipairs(files) do
     bufs[#bufs + 1] = file.buf
   end
   for _, client in ipairs(H.clients()) do
-    H.announce(client, files)
+    if not starts.id_of(client.config, request.untold) then
+      H.announce(client, files)
+    end
   end
   return H.when_current(bufs, AFTER_EDIT_MS, function()
     return H.list(bufs)

@@ -1,6 +1,7 @@
 ---Loading files out of sight, so that language servers attach to them, and keeping those in step with the disk.
 local buffers = require("vibing.editor.buffers")
 local paths = require("vibing.paths")
+local starts = require("vibing.editor.starts")
 
 local M = {}
 
@@ -35,8 +36,9 @@ function M.catch_up(buf)
 end
 
 ---@param path string
+---@param hold vibing.Hold
 ---@return integer buf
-function M.load(path)
+function M.load(path, hold)
   local found = buffers.find(path)
   if found then
     M.catch_up(found)
@@ -45,6 +47,7 @@ function M.load(path)
   local buf = vim.fn.bufadd(path)
   -- With no swap file there is no question about one. The user gets it on first seeing the buffer.
   vim.bo[buf].swapfile = false
+  starts.guard(buf, hold)
   local ok, problem = pcall(vim.api.nvim_exec2, "silent call bufload(" .. buf .. ")", { output = true })
   if not ok and not vim.api.nvim_buf_is_loaded(buf) then
     error(problem, 0)
@@ -65,6 +68,13 @@ function M.load(path)
     vim.api.nvim_buf_delete(oldest, { unload = true })
   end
   return buf
+end
+
+---@param request { path: string, hold: vibing.Hold }
+---@return [integer, string[]] loaded The buffer, and the servers that are held back for it.
+function M.open(request)
+  local buf = M.load(request.path, request.hold)
+  return { buf, starts.held(buf) }
 end
 
 return M

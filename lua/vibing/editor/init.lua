@@ -4,6 +4,9 @@
 ---raises an error. To answer later it returns a function, which is given `reply(error, value)`.
 local M = {}
 
+---Whether an operation is running, so that the events it causes are not the user's doing.
+M.is_acting = false
+
 ---@class vibing.editor.Call
 ---@field channel integer
 ---@field id integer
@@ -46,7 +49,9 @@ function M.dispatch(call)
   if seconds + microseconds / 1e6 > call.expires then
     return "again"
   end
+  M.is_acting = true
   local ok, reply = pcall(run, call)
+  M.is_acting = false
   -- No text may change while an expression mapping waits for a key.
   if not ok and tostring(reply):find("E565", 1, true) then
     vim.defer_fn(function()

@@ -1,5 +1,6 @@
 ---Puts the daemon's questions to language servers. Nothing here waits: each answer comes by `reply`.
 local hidden = require("vibing.editor.hidden")
+local starts = require("vibing.editor.starts")
 
 local M = {}
 local H = {}
@@ -60,14 +61,15 @@ end
 
 ---Loads a file and waits for its servers, or with no file for all, to start and to index. Later work delays only a
 ---rename, which must not miss a file.
----@param request { path: string?, method: string? }
+---@param request { path: string?, method: string?, hold: vibing.Hold }
 function M.servers(request)
-  local buf, thorough = request.path and hidden.load(request.path), request.method == "textDocument/rename"
+  local buf = request.path and hidden.load(request.path, request.hold)
+  local thorough = request.method == "textDocument/rename"
   local worked_at
   return M.poll(function(waited)
     local clients = vim.lsp.get_clients({ bufnr = buf, _uninitialized = true })
     local loaded_at = hidden.loaded_at[buf]
-    local wait = not clients[1] and loaded_at and vim.uv.now() - loaded_at < ATTACH_MS
+    local wait = not clients[1] and not starts.held(buf)[1] and loaded_at and vim.uv.now() - loaded_at < ATTACH_MS
     for _, client in ipairs(clients) do
       local starting = not client.initialized or (thorough and waited == 0)
       if (not ready[client.id] and starting) or ((thorough or not ready[client.id]) and H.work(client)) then
@@ -110,7 +112,13 @@ function H.describe(buf, clients, method, awaited)
   end
   local width = vim.bo[buf].shiftwidth > 0 and vim.bo[buf].shiftwidth or vim.bo[buf].tabstop
   local formatting = { tabSize = width, insertSpaces = vim.bo[buf].expandtab }
-  return { buf = buf, uri = vim.uri_from_bufnr(buf), formatting = formatting, servers = servers }
+  return {
+    buf = buf,
+    uri = vim.uri_from_bufnr(buf),
+    formatting = formatting,
+    servers = servers,
+    held = starts.held(buf),
+  }
 end
 
 ---@param client vim.lsp.Client

@@ -7,7 +7,7 @@ local H = {}
 local namespace = vim.api.nvim_create_namespace("vibing.marks")
 
 ---Adds a list after the user's own, which `:colder` brings back, and shows it with its first place.
----@param request { marks: vibing.editor.Mark[], title: string? }
+---@param request { marks: vibing.editor.Mark[], title: string?, hold: vibing.Hold }
 ---@return string report
 function M.quickfix(request)
   local items = vim.tbl_map(function(mark)
@@ -17,7 +17,8 @@ function M.quickfix(request)
   if items[1] and vim.fn.getcmdwintype() == "" then
     -- The list stands at its first entry, so stepping through it would pass that by.
     local first = request.marks[1]
-    require("vibing.editor.windows").show({ buf = require("vibing.editor.hidden").load(first.path), line = first.first })
+    local buf = require("vibing.editor.hidden").load(first.path, request.hold)
+    require("vibing.editor.windows").show({ buf = buf, line = first.first })
     vim.api.nvim_win_call(0, function()
       vim.cmd("botright copen " .. math.min(#items, 10))
     end)

@@ -29,7 +29,7 @@ function H.of_chat(chat)
       require("vibing.chat.sync").request(chat, "chat.review", params, callback)
     end,
     comment = function(lines, send)
-      local row = require("vibing.chat.output").draft_row(chat.buf)
+      local row = require("vibing.chat.draft").row(chat)
       local draft = row and table.concat(vim.api.nvim_buf_get_lines(chat.buf, row + 1, -1, false)) or ""
       local typed = draft:find("%S") ~= nil
       local from = row and not typed and row + 1 or -1

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use vibing_core::chat::frontmatter::{self, BOM, Frontmatter, Value};
 use vibing_core::chat::mention::{self, Draft};
-use vibing_core::chat::{self, DRAFT_HEADER, Document, LineEdit, Section};
+use vibing_core::chat::{self, DRAFT_HEADER, Document, LineEdit, Section, Stamp};
 
 use super::channel::Channel;
 use crate::{Error, Result, places};
@@ -163,7 +163,7 @@ impl Buffer {
         if !draft.context.is_empty() {
             lines.extend([mention::context_line(&draft.context), String::new()]);
         }
-        lines.push(draft.message.clone());
+        lines.push(chat::escaped_for_draft(&draft.message));
         let (document, body) = (self.document(), lines.join("\n"));
         let edit = match document.draft() {
             Some(section) => LineEdit::replace(section.row + 1..section.end_row, &body),
@@ -187,11 +187,7 @@ impl Buffer {
             return Ok(());
         }
         let stamp = stamp_of(&self.path);
-        let disk = std::fs::read(&self.path).map_err(Error::file("read", &self.path))?;
-        let disk = disk
-            .strip_prefix(BOM)
-            .unwrap_or(&disk)
-            .replace("\r\n", "\n");
+        let disk = self.read_file()?;
         let (theirs, ours) = (Document::parse(&disk), self.document());
         let said = |it: &Document| {
             it.past()
@@ -215,6 +211,7 @@ impl Buffer {
                 "The file has changed since it was read. :w! keeps this buffer, and :e! reads the file.",
             ));
         }
+        let their_draft = their_draft.as_deref().map(chat::escaped_for_draft);
         self.edit(their_draft.map(|text| LineEdit::insert(self.document().rows, &text)));
         self.stamp = stamp;
         self.channel
@@ -222,31 +219,78 @@ impl Buffer {
         Ok(())
     }
 
-    /// A chat whose frontmatter is broken is left for the user to mend and write.
+    /// A chat whose frontmatter is broken is left for the user to fix and write.
     pub fn save(&mut self) -> Result<()> {
         self.frontmatter()?;
         self.catch_up()?;
-        let Layout { crlf, bom, eol } = self.layout;
-        let text = if eol {
-            &self.text
+        let bytes = self.layout.encode(&self.text);
+        if self.write(&bytes, true)? {
+            Ok(())
         } else {
-            self.text.strip_suffix(b"\n").unwrap_or(&self.text)
+            self.save()
+        }
+    }
+
+    /// Saves the draft under the turns that the file has, and none of the other unsaved changes. A
+    /// chat that has no file yet is saved whole.
+    pub fn save_draft(&mut self) -> Result<()> {
+        let document = self.document();
+        let Some(draft) = document.draft().filter(|it| it.stamp == Stamp::Unsent) else {
+            return Ok(());
         };
-        let mut bytes = if bom { BOM.to_vec() } else { Vec::new() };
-        if crlf {
+        let mut text = self.read_file().unwrap_or_else(|_| self.text.clone());
+        let saved = Document::parse(&text);
+        let old_draft = saved.draft().filter(|it| it.stamp.time().is_none());
+        if self.is_filed() && old_draft.map(Section::text).unwrap_or_default() == draft.text() {
+            return Ok(());
+        }
+        text.truncate(chat::offset_of_row(
+            &text,
+            old_draft.map_or(saved.rows, |it| it.row),
+        ));
+        if !text.is_empty() && !text.ends_with(b"\n") {
+            text.push(b'\n');
+        }
+        text.extend(&self.text[chat::offset_of_row(&self.text, draft.row)..]);
+        self.write(&self.layout.encode(&text), false).map(drop)
+    }
+
+    /// The file's text, with the line ends of a buffer.
+    fn read_file(&self) -> Result<Vec<u8>> {
+        let disk = std::fs::read(&self.path).map_err(Error::file("read", &self.path))?;
+        Ok(disk
+            .strip_prefix(BOM)
+            .unwrap_or(&disk)
+            .replace("\r\n", "\n"))
+    }
+
+    /// Returns false, and writes nothing, if someone else has written the file. `whole` says whether
+    /// `bytes` is all that the buffer has.
+    fn write(&mut self, bytes: &[u8], whole: bool) -> Result<bool> {
+        let replaced = places::replace_file_if(&self.path, bytes, || !self.is_behind());
+        let replaced = replaced.map_err(Error::file("save", &self.path))?;
+        if replaced {
+            self.stamp = stamp_of(&self.path);
+            self.channel
+                .emit("saved", json!({ "stamp": self.stamp, "whole": whole }));
+        }
+        Ok(replaced)
+    }
+}
+
+impl Layout {
+    fn encode(self, text: &[u8]) -> Vec<u8> {
+        let text = text
+            .strip_suffix(b"\n")
+            .filter(|_| !self.eol)
+            .unwrap_or(text);
+        let mut bytes = if self.bom { BOM.to_vec() } else { Vec::new() };
+        if self.crlf {
             text.replace_into("\n", "\r\n", &mut bytes);
         } else {
             bytes.extend_from_slice(text);
         }
-        let replaced = places::restore_chat_folder(&self.path)
-            .and_then(|()| places::replace_file_if(&self.path, &bytes, || !self.is_behind()));
-        if !replaced.map_err(Error::file("save", &self.path))? {
-            return self.save();
-        }
-        self.stamp = stamp_of(&self.path);
-        self.channel
-            .emit("saved", json!({ "stamp": self.stamp, "whole": true }));
-        Ok(())
+        bytes
     }
 }
 

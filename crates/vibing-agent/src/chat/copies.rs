@@ -12,13 +12,13 @@ use vibing_core::digest::Digest;
 use super::Chat;
 use super::journal::Journal;
 use super::template;
-use crate::{App, Error, Result, engine, places};
+use crate::{App, Error, Result, engine, places, unversioned};
 
 impl Chat {
     /// The copy of the journal gives the fork the exact history, and with it the prompt cache.
     pub(super) fn fork(&mut self) -> Result<()> {
         self.require_idle()?;
-        let (_, journal) = self.claim()?;
+        let (conversation, journal) = self.claim()?;
         let (session, origin) = (engine::new_id(), self.buffer.path());
         let title = self.buffer.frontmatter()?.title;
         let title = title.map(|it| format!("{} (fork)", it.trim_end_matches(" (fork)")));
@@ -40,6 +40,12 @@ impl Chat {
         );
         let copy = Journal::at(&self.app.places.state, Digest::of(&session).as_str());
         journal.lock().copy_to(&copy)?;
+        let grants = self.app.grants(&self.settings()?.root);
+        if let Some(provider) = grants.provider(&conversation.id) {
+            let copied = grants.set_provider(Digest::of(&session).as_str(), &provider);
+            copied.map_err(Error::refused)?;
+        }
+        self.prepare_folder()?;
         places::replace_file(&path, &text).map_err(Error::file("write", &path))?;
         self.channel
             .emit("forked", json!({ "path": path.to_string_lossy() }));
@@ -81,7 +87,7 @@ pub fn import(app: &App, root: &Path, text: &[u8]) -> Result<PathBuf> {
     }
     let now = jiff::ZonedDateTime::now();
     let path = folder.join(template::file_name("chat", &now, &session));
-    places::prepare_chat_folder(&folder)
+    unversioned::prepare_chat_folder(&folder)
         .and_then(|()| places::replace_file(&path, &text))
         .map_err(Error::file("write", &path))?;
     Ok(path)

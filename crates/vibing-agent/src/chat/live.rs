@@ -3,7 +3,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -31,6 +30,12 @@ const DRAW_INTERVAL: Duration = Duration::from_millis(50);
 const COUNTDOWN_INTERVAL: Duration = Duration::from_millis(250);
 
 type Adjustment = Box<dyn FnOnce(&Turn) + Send>;
+
+/// A question or an approval, as the reply shows it.
+struct Prompt {
+    text: String,
+    approval: Option<u64>,
+}
 
 pub struct Live {
     pub app: Arc<App>,
@@ -65,7 +70,9 @@ pub struct Inner {
     /// Answers to questions, until the result of their call has them.
     pub answers: Vec<String>,
     /// What waits for the user, in the order of asking.
-    prompts: BTreeMap<u64, String>,
+    prompts: BTreeMap<u64, Prompt>,
+    /// The approval that the editor was last told is in the buffer.
+    shown_approval: Option<u64>,
     question: Option<oneshot::Sender<String>>,
     /// Set while a plan is under review; empty until the user has changed it.
     edited_plan: Option<String>,
@@ -92,6 +99,7 @@ impl Live {
             returned: Vec::new(),
             answers: Vec::new(),
             prompts: BTreeMap::new(),
+            shown_approval: None,
             question: None,
             edited_plan: None,
             retry: None,
@@ -162,12 +170,17 @@ impl Live {
             .iter()
             .map(|text| chat::note(&format!("Queued: {text}")));
         let pending: Vec<_> = queued
-            .chain(inner.prompts.values().take(1).cloned())
+            .chain(inner.prompts.values().take(1).map(|it| it.text.clone()))
             .collect();
         inner.transcript.set_pending(pending.join("\n\n"));
         let usage = self.store(inner, None);
         if let Some(redraw) = inner.transcript.redraw() {
             self.channel.emit("output", redraw);
+        }
+        // The editor must know how to answer before the state says that the chat waits.
+        let approval = inner.prompts.values().next().and_then(|it| it.approval);
+        if std::mem::replace(&mut inner.shown_approval, approval) != approval {
+            self.channel.emit("approval", json!({ "id": approval }));
         }
         inner.drawn_at = now;
         self.channel.update(|info| {
@@ -221,18 +234,47 @@ impl Live {
         true
     }
 
-    /// Takes over what the user has changed in a plan, given the reply as it stands in the buffer.
-    pub fn adopt(&self, standing: &str) {
-        let mut inner = self.inner.lock();
+    /// Compares an answer with the reply as it stands in the buffer. Changes to a plan are taken
+    /// over. A yes to a command or diff that the user has edited is not a yes to the original, so it
+    /// becomes a no that tells the model what they want.
+    pub fn check_answer(&self, id: u64, answer: Answer, standing: &str) -> Answer {
+        let inner = &mut *self.inner.lock();
         if inner.edited_plan.is_some()
             && let Some(plan) = inner.transcript.adopt(standing)
         {
             inner.edited_plan = Some(plan);
         }
+        let Some(prompt) = inner
+            .prompts
+            .values()
+            .next()
+            .filter(|it| it.approval == Some(id))
+        else {
+            return answer;
+        };
+        let shown = inner
+            .transcript
+            .adopt_tail(standing, &chat::note("Approve?"));
+        let asked = approvals::detail_lines(&prompt.text);
+        match (
+            answer,
+            shown.map(approvals::detail_lines).unwrap_or_default(),
+        ) {
+            (Answer::Yes(_), edited) if !asked.is_empty() && edited.is_empty() => {
+                Answer::No("I deleted the request.".into())
+            }
+            (Answer::Yes(_), edited) if !asked.is_empty() && edited != asked => {
+                Answer::No(format!(
+                    "I edited it before approving, so nothing was done. Make the call again as I wrote it:\n{}",
+                    edited.join("\n")
+                ))
+            }
+            (answer, _) => answer,
+        }
     }
 
-    /// Shows `text` at the end of the reply until `answer` has one, or is dropped.
-    async fn prompt<T>(&self, text: String, answer: impl Future<Output = T>) -> T {
+    /// Shows `prompt` at the end of the reply until `answer` has one, or is dropped.
+    async fn prompt<T>(&self, prompt: Prompt, answer: impl Future<Output = T>) -> T {
         struct Shown<'a>(&'a Live, u64);
         impl Drop for Shown<'_> {
             fn drop(&mut self) {
@@ -240,11 +282,6 @@ impl Live {
                 inner.prompts.remove(&self.1);
                 self.0.draw(&mut inner);
             }
-        }
-        // The editor must know how to answer before the state says that the chat waits.
-        let mut answer = std::pin::pin!(answer);
-        if let Poll::Ready(answer) = futures::poll!(&mut answer) {
-            return answer;
         }
         let _shown = {
             let mut inner = self.inner.lock();
@@ -255,7 +292,7 @@ impl Live {
             if let Some(guest) = &inner.guest {
                 guest.tell(Progress::Note("Waiting for an answer in Neovim…".into()));
             }
-            inner.prompts.insert(key, text);
+            inner.prompts.insert(key, prompt);
             self.draw(&mut inner);
             Shown(self, key)
         };
@@ -302,9 +339,12 @@ impl Live {
 #[async_trait]
 impl User for Live {
     async fn approve(&self, approval: Approval) -> Answer {
-        let answer = self.app.approvals.ask(Some(self.channel.id), &approval);
-        self.prompt(approvals::render(&approval, true), answer)
-            .await
+        let pending = self.app.approvals.open(Some(self.channel.id), &approval);
+        let prompt = Prompt {
+            text: approvals::render_for_buffer(&approval),
+            approval: Some(pending.id),
+        };
+        self.prompt(prompt, pending.answer()).await
     }
 }
 
@@ -370,7 +410,11 @@ impl Host for Live {
         let (answer, answered) = oneshot::channel();
         self.inner.lock().question = Some(answer);
         self.channel.emit("question", json!({}));
-        self.prompt(chat::note(&question), answered).await.ok()
+        let prompt = Prompt {
+            text: chat::note(&question),
+            approval: None,
+        };
+        self.prompt(prompt, answered).await.ok()
     }
 
     async fn review_plan(

@@ -42,7 +42,7 @@ pub use copies::import;
 pub use remote::{Outline, Progress};
 
 use crate::engine::{self, Conversation, Host, Settings};
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, unversioned};
 use buffer::Buffer;
 use channel::Channel;
 use commands::{AutoTitle, Contribution};
@@ -80,7 +80,10 @@ pub enum Request {
     Rewind {
         row: usize,
     },
-    Autosave {},
+    Autosave {
+        /// Whether the user has unsaved changes above the draft, which wait for a send or `:w`.
+        draft_only: bool,
+    },
     /// Answers one pull. Only this is sure to bring all that was drawn before that.
     Settle {},
 }
@@ -158,16 +161,17 @@ impl Chat {
             Request::Fork {} => return self.fork(),
             Request::NameFile {} => return self.name_file(),
             Request::Rewind { row } => return self.rewind(row),
-            Request::Autosave {} => {
+            Request::Autosave { draft_only: true } => self.autosave_draft()?,
+            Request::Autosave { draft_only: false } => {
                 self.autosave()?;
                 self.prepare_send();
             }
             Request::Cancel {} => self.job.iter().for_each(|job| job.cancel.cancel()),
-            Request::Answer { id, answer } => {
+            Request::Answer { id, mut answer } => {
                 if let (Some(live), Some(reply)) =
                     (self.live(), self.buffer.document().past().last())
                 {
-                    live.adopt(&reply.text());
+                    answer = live.check_answer(id, answer, &reply.text());
                 }
                 self.app.approvals.answer(id, answer);
             }
@@ -322,7 +326,7 @@ impl Chat {
 
     /// Saves, and journals that the file now has everything.
     fn file(&mut self) -> Result<()> {
-        let saved = self.buffer.save();
+        let saved = self.save_file();
         if let Some((_, journal)) = &self.identity {
             match saved {
                 Ok(()) => journal.lock().append(Record::Filed),
@@ -337,10 +341,32 @@ impl Chat {
         let journal = self.stored_journal()?;
         let ours = journal.map_or(Ok(true), |journal| journal.lock().lock())?;
         if ours && !self.buffer.is_behind() {
-            self.buffer.save()
+            self.save_file()
         } else {
             Ok(())
         }
+    }
+
+    fn autosave_draft(&mut self) -> Result<()> {
+        // The unsaved change may have broken the frontmatter, so the last known identity counts.
+        let journal = self.identity.as_ref().map(|(_, journal)| journal);
+        let journal = journal.filter(|it| it.lock().exists());
+        if journal.map_or(Ok(true), |journal| journal.lock().lock())? {
+            self.prepare_folder()?;
+            self.buffer.save_draft()?;
+        }
+        Ok(())
+    }
+
+    fn save_file(&mut self) -> Result<()> {
+        self.prepare_folder()?;
+        self.buffer.save()
+    }
+
+    fn prepare_folder(&self) -> Result<()> {
+        let path = self.buffer.path();
+        unversioned::prepare_for_chat(path, &self.app, &self.root)
+            .map_err(Error::file("save", path))
     }
 
     /// After each request: frees the lock if there is no job, and tells the editor where we stand.

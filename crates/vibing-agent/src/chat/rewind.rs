@@ -58,7 +58,7 @@ impl Chat {
                     .filter(|it| Digest::of(it.body) == digest)
                     .map(|it| message::reopen(&document, it));
                 chat.buffer.edit(edits.unwrap_or_default());
-                chat.buffer.save()?;
+                chat.save_file()?;
                 chat.channel.note(&rewound(&outcome));
                 Ok(())
             }) as Finish

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use vibing_core::chat::command::{self, Command};
 use vibing_core::chat::frontmatter::Value;
 use vibing_core::chat::mention::Draft;
-use vibing_core::chat::{LineEdit, Section};
+use vibing_core::chat::{self, LineEdit, Section};
 use vibing_core::options::Mode;
+use vibing_tools::git;
 
 use super::buffer::{Edits, Undo};
 use super::commands::AutoTitle;
@@ -16,13 +17,14 @@ use super::message::Outgoing;
 use super::remote::Guest;
 use super::run::Run;
 use super::{Chat, replay};
-use crate::{Error, Result, engine, places};
+use crate::{Error, Result, engine};
 
 const BUSY: &str = "This chat is busy. Send again in a moment.";
 
 impl Chat {
     pub(super) fn send(&mut self) -> Result<()> {
         let Some(typed) = self.buffer.typed() else {
+            self.buffer.frontmatter()?;
             self.buffer.set_draft(&Draft::default());
             return Err(Error::refused(
                 "Type the message under `## User`, at the end.",
@@ -82,7 +84,7 @@ impl Chat {
         self.settings()?;
         let (conversation, journal) = self.claim()?;
         let mut settings = self.settings()?;
-        if let Some(branch) = places::git_branch(&settings.folder)
+        if let Some(branch) = git::branch(&settings.folder)
             && self.buffer.frontmatter()?.branch.as_ref() != Some(&branch)
         {
             self.buffer.set("branch", Value::Text(&branch))?;
@@ -129,8 +131,7 @@ impl Chat {
         };
         self.start_job(Some(live), |cancel| run.complete(cancel));
         // The turn is under way, so the disk does not delay it. A failure is reported at its end.
-        self.buffer
-            .save()
+        self.save_file()
             .inspect_err(|error| tracing::warn!(%error, "cannot save at a send"))
             .ok();
         Ok(())
@@ -139,7 +140,8 @@ impl Chat {
     /// Puts messages that were never sent back into the draft.
     pub(super) fn return_to_draft(&mut self, messages: &[String]) {
         if !messages.is_empty() {
-            let edit = LineEdit::insert(self.buffer.document().rows, &messages.join("\n\n"));
+            let text = chat::escaped_for_draft(&messages.join("\n\n"));
+            let edit = LineEdit::insert(self.buffer.document().rows, &text);
             self.buffer.edit(Edits {
                 undo: Some(Undo::Join),
                 ..[edit].into()

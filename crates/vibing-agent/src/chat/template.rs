@@ -8,11 +8,13 @@ use jiff::ZonedDateTime;
 use serde::Serialize;
 use vibing_core::chat::frontmatter::{self, Value};
 use vibing_core::chat::{DRAFT_HEADER, LineEdit, TITLE};
+use vibing_core::digest::Digest;
+use vibing_tools::git;
 
 use super::Chat;
 use super::buffer::{Edits, Undo};
 use crate::engine::{self, Settings};
-use crate::places;
+use crate::unversioned;
 
 /// An option's value as it is written: `acceptEdits`, `plan`.
 pub fn word(value: impl Serialize) -> String {
@@ -52,7 +54,7 @@ impl Chat {
                 .places
                 .chat_folder(&self.app.options.chat, &self.root);
             // The first save says so, if the folder cannot be made.
-            places::prepare_chat_folder(&folder).ok();
+            unversioned::prepare_chat_folder(&folder).ok();
             self.buffer
                 .rename(folder.join(file_name("chat", &now, &session)));
         }
@@ -64,7 +66,7 @@ impl Chat {
         }
         let settings = Settings::configured(&self.app, &self.root);
         let in_repository =
-            places::git_root(&settings.root).and_then(|top| settings.root.strip_prefix(top).ok());
+            git::work_tree(&settings.root).and_then(|top| settings.root.strip_prefix(top).ok());
         let working_dir = in_repository.map(|it| {
             if it.as_os_str().is_empty() {
                 ".".into()
@@ -74,7 +76,7 @@ impl Chat {
         });
         let lists = &settings.lists;
         let (mode, permission_mode) = (word(settings.mode), word(lists.mode));
-        let branch = places::git_branch(&settings.folder);
+        let branch = git::branch(&settings.folder);
         let project = project(self.buffer.path(), &self.root);
         let provider = Some(&*settings.provider).filter(|&it| it != "anthropic");
         let ask = Some(&*lists.ask).filter(|it| !it.is_empty());
@@ -90,6 +92,11 @@ impl Chat {
             ("permissions_ask", ask.map_or(Value::Unset, Value::List)),
             ("permissions_deny", Value::List(&lists.deny)),
         ];
+        if provider.is_some() {
+            // If this fails, the user is asked about the provider once their default has changed.
+            let grants = self.app.grants(&settings.root);
+            (grants.set_provider(Digest::of(&session).as_str(), &settings.provider)).ok();
+        }
         let mut template = head(&now, &session, &keys);
         if self.buffer.document().sections.is_empty() {
             template += &format!("\n{DRAFT_HEADER}\n");

@@ -10,7 +10,7 @@ use vibing_tools::gate::Grants;
 
 use super::copies;
 use super::journal::Journal;
-use crate::{Error, Result, engine, places};
+use crate::{App, Error, Result, engine, places, unversioned};
 
 pub const KEPT_DAYS: i64 = 30;
 const VERSION: u32 = 1;
@@ -72,12 +72,13 @@ pub fn list(state: &Path) -> Vec<(PathBuf, Origin)> {
 }
 
 /// Puts back the chat that [`list`] gave as `text`, and says where. It overwrites nothing.
-pub fn restore(state: &Path, text: &Path) -> Result<PathBuf> {
+pub fn restore(app: &App, text: &Path) -> Result<PathBuf> {
+    let state = &app.places.state;
     let found = list(state).into_iter().find(|(it, _)| it == text);
     let (_, origin) =
         found.ok_or_else(|| Error::refused("This chat is no longer in the trash."))?;
     let path = copies::free_path(&origin.path, "".as_ref());
-    places::restore_chat_folder(&path)
+    unversioned::prepare_for_chat(&path, app, &origin.root)
         .and_then(|()| fs::read(text))
         .and_then(|bytes| places::replace_file(&path, &bytes))
         .and_then(|()| fs::remove_dir_all(text.with_file_name("")))

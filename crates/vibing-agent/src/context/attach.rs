@@ -12,7 +12,6 @@ use vibing_core::event::Event;
 use vibing_core::history::{Entry, Told};
 use vibing_core::message::{self, Block, Message, Role};
 use vibing_core::policy::Access;
-use vibing_tools::shell;
 
 use super::Kind;
 use crate::engine::Turn;
@@ -27,7 +26,12 @@ const MEDIA: [&str; 6] = ["png", "jpg", "jpeg", "gif", "webp", "pdf"];
 pub async fn compose(turn: &Turn, draft: &Draft) -> Result<Entry> {
     let mut blocks = Vec::new();
     let mut attached: Vec<&Mention> = Vec::new();
-    for mention in draft.context.iter().chain(&draft.mentions) {
+    let mentions: Vec<_> = draft
+        .mentions
+        .iter()
+        .map(|it| delimited(turn, it))
+        .collect();
+    for mention in draft.context.iter().chain(&mentions) {
         if attached.contains(&mention) {
             continue;
         }
@@ -37,7 +41,7 @@ pub async fn compose(turn: &Turn, draft: &Draft) -> Result<Entry> {
             .map_err(|problem| Error::refused(format!("Cannot attach {mention}: {problem}")))?
         {
             Some(attachment) => blocks.extend(attachment),
-            None if draft.mentions.contains(mention) => {
+            None if mentions.contains(mention) => {
                 return Err(Error::refused(format!(
                     "Cannot attach {mention}: there is no such file"
                 )));
@@ -52,6 +56,26 @@ pub async fn compose(turn: &Turn, draft: &Draft) -> Result<Entry> {
         message: Message::new(Role::User, blocks),
         told: Told::new(),
     })
+}
+
+/// The longest start of `mention` that names something, or else `mention` as it is.
+fn delimited(turn: &Turn, mention: &Mention) -> Mention {
+    let workspace = &turn.context.workspace;
+    let existing = |candidate: Mention| match &candidate {
+        Mention::File { path, .. } if workspace.place(path).resolved.exists() => Some(candidate),
+        Mention::File { path, lines } => Some(Mention::File {
+            path: workspace.name(&workspace.find(path)?.spelled),
+            lines: lines.clone(),
+        }),
+        Mention::Agent(name) => tools::agent_exists(turn, name)
+            .unwrap_or(true)
+            .then_some(candidate),
+        _ => Some(candidate),
+    };
+    let mut candidates = [mention.clone()].into_iter().chain(mention.shorter());
+    candidates
+        .find_map(existing)
+        .unwrap_or_else(|| mention.clone())
 }
 
 fn expand(turn: &Turn, message: &str) -> Result<String> {
@@ -81,7 +105,7 @@ async fn attach(turn: &Turn, mention: &Mention) -> Result<Option<Vec<Block>>> {
         Mention::File { path, lines } => return file(turn, mention, path, lines.as_ref()).await,
         Mention::Diagnostics => locations(turn, "context.diagnostics").await?,
         Mention::Quickfix => locations(turn, "context.quickfix").await?,
-        Mention::Diff => diff(turn, &["HEAD"], "").await?,
+        Mention::Diff => super::diff(turn, &["HEAD"], "").await?,
         Mention::Agent(name) if tools::agent_exists(turn, name)? => {
             format!("The user wants this done through the Agent tool, with subagent_type {name:?}.")
         }
@@ -167,6 +191,8 @@ async fn file(
         return Err(Error::refused("the file has no such lines"));
     }
     let block = wrapped(mention, &chosen.join("\n"))?;
+    let authorised = context.gate.authorise_text("Read", &place, text.as_bytes());
+    authorised.await.map_err(Error::refused)?;
     context.reads.note(&place.resolved, content);
     turn.situation.visit(context, path);
     Ok(Some(vec![block]))
@@ -208,54 +234,9 @@ async fn locations(turn: &Turn, operation: &str) -> Result<String> {
             .filter(|&more| more > 0)
             .map(|more| format!("… and {more} more")),
     );
-    Ok(shown.join("\n"))
-}
-
-/// What has changed since `base`, in the files that may be read and whose names start with `under`.
-pub(crate) async fn diff(turn: &Turn, base: &[&str], under: &str) -> Result<String> {
-    let (workspace, gate) = (&turn.context.workspace, &turn.context.gate);
-    let names = git_diff(turn, base, &["--name-only", "-z"]).await?;
-    let readable = names
-        .split_terminator('\0')
-        .filter(|name| name.starts_with(under) && gate.may_read(&workspace.place(name)));
-    let arguments: Vec<_> = ["--"].into_iter().chain(readable).collect();
-    if arguments.len() == 1 {
-        Ok(String::new())
-    } else {
-        git_diff(turn, base, &arguments).await
-    }
-}
-
-async fn git_diff(turn: &Turn, base: &[&str], arguments: &[&str]) -> Result<String> {
-    let mut git = shell::child::command("git", &turn.app.secret_variables);
-    git.args([
-        "--no-optional-locks",
-        "--literal-pathspecs",
-        "-c",
-        "core.fsmonitor=false",
-        "diff",
-    ])
-    .args(base);
-    git.args([
-        "--no-ext-diff",
-        "--no-textconv",
-        "--no-color",
-        "--no-renames",
-        "--relative",
-    ])
-    .args(arguments);
-    let output = git
-        .current_dir(turn.context.workspace.root())
-        .output()
-        .await
-        .map_err(Error::file("run", "git".as_ref()))?;
-    if !output.status.success() {
-        return Err(Error::refused(
-            String::from_utf8_lossy(&output.stderr)
-                .lines()
-                .next()
-                .unwrap_or("git failed"),
-        ));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    // The entries of a search or of a failed test quote lines.
+    let listing = shown.join("\n");
+    Ok(vibing_tools::secrets::scanner(workspace.root(), "")
+        .mask_for_model(&listing)
+        .into())
 }

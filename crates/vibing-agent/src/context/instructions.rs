@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::GitignoreBuilder;
 use serde::Deserialize;
 use vibing_core::chat::frontmatter;
-use vibing_core::options::Action;
-use vibing_core::policy::Access;
+use vibing_core::secrets::Scanner;
+use vibing_tools::git;
 use vibing_tools::registry::Context;
 
 use super::extensions::{Words, markdown_files};
@@ -44,7 +44,7 @@ impl Instructions {
     pub fn new(home: &Path, root: &Path) -> Self {
         let has_claude_file = CLAUDE_FILES.iter().any(|name| root.join(name).is_file());
         let own = home.canonicalize().unwrap_or_default();
-        let repository = places::git_root(root).filter(|top| !own.starts_with(top));
+        let repository = git::work_tree(root).filter(|top| !own.starts_with(top));
         Self {
             repository: repository.unwrap_or(root).into(),
             home: home.into(),
@@ -69,8 +69,15 @@ impl Instructions {
         let (gate, place) = (&context.gate, || {
             context.workspace.place(&path.to_string_lossy())
         });
-        if source.starts_with(&self.root) {
-            gate.verdict("Read", &[Access::Read(place())]).action == Action::Allow
+        // In a chat that was started in the home folder, the root holds the user's own files too.
+        let is_own = source.starts_with(self.home.join(".claude"))
+            || source
+                .parent()
+                .is_some_and(|folder| self.home.starts_with(folder));
+        if is_own {
+            true
+        } else if source.starts_with(&self.root) {
+            gate.may_quote(&place())
         } else if source.starts_with(&self.repository) {
             let place = place();
             place.resolved.starts_with(&self.repository) && gate.may_read(&place)
@@ -180,7 +187,13 @@ impl Instructions {
             Ok(text) => text,
             Err(error) => return loaded.problems.push(format!("Cannot read {name}: {error}")),
         };
-        loaded.text += &format!("Instructions from {name}:\n\n{}\n\n", text.trim());
+        // An instruction file is written for the model. One that it imports may not have been.
+        let shown = if importers.is_empty() {
+            text.as_str().into()
+        } else {
+            Scanner::certain().mask_for_model(&text)
+        };
+        loaded.text += &format!("Instructions from {name}:\n\n{}\n\n", shown.trim());
         loaded.files.push(resolved.clone());
         importers.push(resolved);
         for import in imports(&text) {

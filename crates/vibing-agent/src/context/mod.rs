@@ -2,12 +2,13 @@
 //! extensions, the state of the editor, and what a message mentions.
 
 mod attach;
+mod diff;
 mod extensions;
 mod instructions;
 pub(crate) mod memory;
 mod situation;
 
 pub use attach::compose;
-pub(crate) use attach::diff;
+pub(crate) use diff::diff;
 pub use extensions::{Extension, Extensions, Kind};
 pub use situation::{Situation, language_name, rejects, tells_of_rejects};

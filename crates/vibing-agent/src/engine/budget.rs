@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use vibing_core::chat::usage_line::dollars;
+use vibing_core::usage::Usage;
 use vibing_tools::user::{Answer, Approval, User};
 
 use crate::{App, Error, Result, places};
@@ -16,27 +17,51 @@ fn todays_file(app: &App) -> PathBuf {
     app.places.state.join("spending").join(today.to_string())
 }
 
-pub fn note_spending(app: &App, amount: f64) {
-    let line = format!("{amount}\n");
+/// Dollars that count toward a budget.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spent {
+    pub known: f64,
+    /// For models whose price is not known.
+    pub assumed: f64,
+}
+
+impl Spent {
+    pub fn total(self) -> f64 {
+        self.known + self.assumed
+    }
+}
+
+pub fn note_spending(app: &App, usage: &Usage) {
+    let mut lines = format!("{}\n", usage.dollars);
+    if usage.assumed > 0.0 {
+        lines += &format!("~{}\n", usage.assumed);
+    }
     let noted =
-        places::open_log(&todays_file(app)).and_then(|mut file| file.write_all(line.as_bytes()));
+        places::open_log(&todays_file(app)).and_then(|mut file| file.write_all(lines.as_bytes()));
     if let Err(error) = noted {
         tracing::warn!(%error, "cannot note today's spending");
     }
 }
 
-/// The dollars of all requests today, by the local clock.
-pub fn spent_today(app: &App) -> f64 {
+/// What all requests have cost today, by the local clock.
+pub fn spent_today(app: &App) -> Spent {
     let text = places::read_text(&todays_file(app)).unwrap_or_default();
-    text.lines()
-        .filter_map(|line| line.parse::<f64>().ok())
-        .fold(0.0, |sum, it| sum + it)
+    let sum = |mark: &str| {
+        let amounts = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(mark)?.parse::<f64>().ok());
+        amounts.fold(0.0, |sum, it| sum + it)
+    };
+    Spent {
+        known: sum(""),
+        assumed: sum("~"),
+    }
 }
 
 /// Shared by a turn and its subagents.
 pub struct Meter {
     app: Arc<App>,
-    spent: Mutex<f64>,
+    spent: Mutex<Spent>,
     /// What had been spent, in the turn and the day, when the user last said to go on. Whoever holds
     /// it may ask.
     allowed_from: tokio::sync::Mutex<[f64; 2]>,
@@ -46,13 +71,15 @@ impl Meter {
     pub fn new(app: &Arc<App>) -> Self {
         Self {
             app: app.clone(),
-            spent: Mutex::new(0.0),
+            spent: Mutex::default(),
             allowed_from: tokio::sync::Mutex::default(),
         }
     }
 
-    pub fn count(&self, amount: f64) {
-        *self.spent.lock() += amount;
+    pub fn count(&self, usage: &Usage) {
+        let mut spent = self.spent.lock();
+        spent.known += usage.dollars;
+        spent.assumed += usage.assumed;
     }
 
     /// At a cap, asks whether to spend as much again.
@@ -67,22 +94,26 @@ impl Meter {
             .map(|cap| ("Today", "day", cap, spent_today(&self.app)));
         for (limit, from) in [turn, day].into_iter().zip(allowed_from.iter_mut()) {
             let Some((subject, option, cap, spent)) =
-                limit.filter(|&(_, _, cap, spent)| spent - *from >= cap)
+                limit.filter(|&(_, _, cap, spent)| spent.total() - *from >= cap)
             else {
                 continue;
             };
-            let reason = format!(
-                "{subject} has cost {}, and agent.budget.{option} is {}.",
-                dollars(spent),
-                dollars(cap)
-            );
+            let (cost, cap) = (dollars(spent.total()), dollars(cap));
+            let reason = if spent.assumed > 0.0 {
+                format!(
+                    "{subject} may have cost {cost}, and agent.budget.{option} is {cap}. A model \
+                     whose price is unknown is counted at the highest known price."
+                )
+            } else {
+                format!("{subject} has cost {cost}, and agent.budget.{option} is {cap}.")
+            };
             let approval = Approval {
                 title: "Go on past the budget".into(),
                 reason: reason.clone(),
                 ..Approval::default()
             };
             match user.approve(approval).await {
-                Answer::Yes(_) => *from = spent,
+                Answer::Yes(_) => *from = spent.total(),
                 Answer::No(_) => {
                     return Err(Error::refused(format!("Stopped at the budget. {reason}")));
                 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream;
+use vibing_core::digest::Digest;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
 use vibing_core::message::{ToolCall, ToolResult};
@@ -15,14 +16,20 @@ use super::Turn;
 const MAX_PARALLEL: usize = 8;
 const BROKEN: &str = "This call was not run: its input was cut off at the output limit, or was no valid JSON. Make it again, in smaller pieces if it was long.";
 
-/// Whether all succeeded.
+/// What came of the calls of one reply.
+pub struct Outcome {
+    pub all_succeeded: bool,
+    /// The digest of each call's result, in the order of the calls.
+    pub results: Vec<Digest>,
+}
+
 pub async fn run(
     turn: &Turn,
     history: &mut History,
     calls: &[ToolCall],
     broken: &[String],
-) -> bool {
-    let mut all_succeeded = true;
+) -> Outcome {
+    let (mut all_succeeded, mut digests) = (true, Vec::new());
     let side_by_side =
         |a: &ToolCall, b: &ToolCall| turn.tools.is_parallel(a) && turn.tools.is_parallel(b);
     for group in calls.chunk_by(side_by_side) {
@@ -41,9 +48,11 @@ pub async fn run(
             calls: group,
             early: BTreeMap::new(),
         };
-        let mut next = 0;
+        let (mut next, first) = (0, digests.len());
+        digests.resize(first + group.len(), Digest::default());
         while let Some((at, result)) = running.next().await {
             all_succeeded &= !result.is_error;
+            digests[first + at] = Digest::of(result.text());
             results.early.insert(at, result);
             while results.early.contains_key(&next) {
                 results.record_first();
@@ -51,7 +60,10 @@ pub async fn run(
             }
         }
     }
-    all_succeeded
+    Outcome {
+        all_succeeded,
+        results: digests,
+    }
 }
 
 /// Results are shown in the order of their calls. A cancel keeps those that wait for their place.

@@ -81,7 +81,7 @@ async fn summarise(turn: &Turn, mut steps: &[String], focus: &str) -> Result<Str
                     usage,
                     context: None,
                 });
-                turn.meter.count(usage.dollars);
+                turn.meter.count(&usage);
                 (summary, steps) = (text, rest);
             }
             Err(Error::Model(error))

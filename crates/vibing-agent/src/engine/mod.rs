@@ -5,8 +5,10 @@ mod calls;
 mod choice;
 pub(crate) mod cli;
 mod compact;
+mod runaway;
 mod settings;
 mod steps;
+mod tally;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +20,7 @@ use vibing_core::history::{Entry, History};
 use vibing_core::message::{Block, Message, ToolCall, text_of};
 use vibing_core::options::Mode;
 use vibing_core::usage::Usage;
-use vibing_llm::{Provider, Request};
+use vibing_llm::{Progress, Provider, Request};
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::Ledger;
 use vibing_tools::registry::{Context, Reads, Registry};
@@ -26,7 +28,7 @@ use vibing_tools::shell::Shell;
 use vibing_tools::user::{Answer, Approval, User};
 use vibing_tools::workspace::Workspace;
 
-pub use budget::spent_today;
+pub use budget::{Spent, spent_today};
 pub use choice::{Choice, name};
 pub use cli::account as cli_account;
 pub use settings::Settings;
@@ -36,6 +38,7 @@ use crate::{App, Error, Result, tools};
 use budget::Meter;
 use cli::{Berth, Cli, Question};
 use settings::read_only_reason;
+pub(crate) use tally::Tally;
 
 /// How long the end of a turn waits for a write that has begun, so that it can name the file.
 pub(crate) const WRITE_PATIENCE: Duration = Duration::from_secs(1);
@@ -126,7 +129,9 @@ impl Turn {
         host: Arc<dyn Host>,
     ) -> Result<Self> {
         let provider = app.providers.get(&settings.provider)?;
-        let cli = match Choice::of(app, &provider)? {
+        let choice = Choice::of(app, &provider)?;
+        (settings.confirm_provider(app, &conversation.id, host.as_ref())).await?;
+        let cli = match choice {
             Choice::Api => provider.authenticate().await.map(|()| None)?,
             Choice::Cli(program) => Some(Cli {
                 program,
@@ -135,6 +140,11 @@ impl Turn {
         };
         let gate = Gate::open(settings.gate_setup(app, &conversation.id, host.clone())).await?;
         gate.set_read_only(read_only_reason(settings.mode));
+        for problem in gate.problems() {
+            if app.reported.lock().insert(problem.clone()) {
+                host.event(Event::Note(problem.clone()));
+            }
+        }
         let context = Context {
             workspace: Arc::new(Workspace::new(&settings.folder, app.editor.clone())),
             gate: Arc::new(gate),
@@ -240,8 +250,8 @@ impl Turn {
 
     /// Counts a request against the budget, and tells the host.
     pub fn account(&self, usage: Usage, context: Option<f64>) {
-        self.meter.count(usage.dollars);
-        budget::note_spending(&self.app, usage.dollars);
+        self.meter.count(&usage);
+        budget::note_spending(&self.app, &usage);
         self.host.event(Event::Usage { usage, context });
     }
 }
@@ -261,16 +271,18 @@ impl Errand<'_> {
         let provider = app.providers.get(self.provider)?;
         let Self { system, prompt, .. } = self;
         let model = self.model.unwrap_or(provider.cheapest_model());
-        let reply = match Choice::of(app, &provider)? {
-            Choice::Api => {
-                let request = Request {
-                    model,
-                    system,
-                    messages: &[Message::user(prompt)],
-                    ..Request::default()
-                };
-                provider.send(&request, &mut |_| {}).await?
-            }
+        let request = Request {
+            model,
+            system,
+            messages: &[Message::user(prompt)],
+            ..Request::default()
+        };
+        let mut tally = Tally::new(&provider, &request, |usage| {
+            budget::note_spending(app, &usage)
+        });
+        let mut report = |progress: Progress| tally.observe(&progress);
+        let mut reply = match Choice::of(app, &provider)? {
+            Choice::Api => provider.send(&request, &mut report).await?,
             Choice::Cli(program) => {
                 let question = Question {
                     model,
@@ -278,10 +290,11 @@ impl Errand<'_> {
                     prompt,
                     searches: false,
                 };
-                question.ask(app, &program).await?
+                question.ask(app, &program, &mut report).await?
             }
         };
-        budget::note_spending(app, reply.usage.dollars);
+        reply.usage = tally.finish(reply.usage);
+        budget::note_spending(app, &reply.usage);
         let text = text_of(&reply.blocks);
         if text.trim().is_empty() {
             return Err(Error::refused("The model gave no answer."));

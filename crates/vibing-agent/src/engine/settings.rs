@@ -10,9 +10,10 @@ use vibing_core::digest::Digest;
 use vibing_core::options::{Mode, PermissionMode};
 use vibing_core::policy::Lists;
 use vibing_tools::gate::Setup;
-use vibing_tools::user::User;
+use vibing_tools::git;
+use vibing_tools::user::{Answer, Approval, User};
 
-use crate::{App, Error, Result, places};
+use crate::{App, Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -103,7 +104,7 @@ impl Settings {
     /// `working_dir` counts from the git root, as in the original. One that is gone, or lies outside
     /// the project without the user having chosen it, is passed over.
     fn move_to(&mut self, app: &App, working_dir: &str) {
-        let base = places::git_root(&self.root).unwrap_or(&self.root);
+        let base = git::work_tree(&self.root).unwrap_or(&self.root);
         let Ok(folder) = base.join(working_dir).canonicalize() else {
             return;
         };
@@ -114,6 +115,31 @@ impl Settings {
                 self.root.clone_from(&folder);
             }
             self.folder = folder;
+        }
+    }
+
+    /// A chat's file may be someone else's, so it cannot send the user's code to another provider by
+    /// itself. Unless the user chose that provider for the chat, this asks once.
+    pub async fn confirm_provider(&self, app: &App, chat: &str, user: &dyn User) -> Result<()> {
+        let (provider, default) = (&self.provider, &app.options.agent.default_provider);
+        if provider.eq_ignore_ascii_case(default) {
+            return Ok(());
+        }
+        let grants = app.grants(&self.root);
+        if grants.provider(chat).as_ref() == Some(provider) {
+            return Ok(());
+        }
+        let host = app.providers.get(provider)?.host().to_owned();
+        let question = Approval {
+            title: format!("Send this chat to {provider} ({host})"),
+            reason: format!("The chat's file names this provider, and your default is {default}."),
+            ..Approval::default()
+        };
+        match user.approve(question).await {
+            Answer::Yes(_) => grants.set_provider(chat, provider).map_err(Error::refused),
+            Answer::No(_) => Err(Error::refused(format!(
+                "Nothing was sent to {provider}. `/provider {default}` switches this chat to your default."
+            ))),
         }
     }
 
@@ -131,6 +157,7 @@ impl Settings {
                 .into_iter()
                 .chain([app.places.config.clone(), app.places.data.clone()])
                 .collect(),
+            server_commands: app.servers.command_lines(&self.root),
             user,
         }
     }

@@ -5,7 +5,8 @@ use vibing_core::history::{Entry, History, Rewrite};
 use vibing_core::message::ToolCall;
 use vibing_llm::{ErrorKind, Progress, Reply, Request, Stop};
 
-use super::{Turn, calls, compact};
+use super::runaway::Watchdog;
+use super::{Tally, Turn, calls, compact};
 use crate::{Error, Result};
 
 /// How often in a row a reply may be cut off, broken or paused before the turn gives up.
@@ -21,8 +22,10 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
     let window = turn.provider.model(&turn.settings.model).context_window;
     let share = |tokens: u64| tokens as f64 / window as f64;
     let (mut setbacks, mut max_tokens, mut paused) = (0, None, false);
+    let mut watchdog = Watchdog::default();
     for _ in 0..turn.max_steps.unwrap_or(usize::MAX) {
         turn.meter.check(turn.host.as_ref()).await?;
+        watchdog.check(turn.host.as_ref()).await?;
         if !paused {
             if share(history.tokens()) > NEARLY_FULL {
                 compact::run(turn, history, "").await?;
@@ -45,7 +48,8 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
             turn.record(history, history.reply(blocks, usage.tokens()));
             turn.cli.iter().for_each(|cli| cli.replied(turn, history));
         }
-        let all_succeeded = calls::run(turn, history, &calls, &broken_calls).await;
+        let outcome = calls::run(turn, history, &calls, &broken_calls).await;
+        watchdog.note(&calls, &outcome.results);
         let is_final = |call: &ToolCall| turn.final_tools.contains(&call.name.as_str());
         paused = stop == Stop::Pause;
         match stop {
@@ -55,7 +59,7 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
                 return Ok(());
             }
             Stop::Done => return Ok(()),
-            Stop::ToolUse if all_succeeded && calls.iter().all(is_final) => return Ok(()),
+            Stop::ToolUse if outcome.all_succeeded && calls.iter().all(is_final) => return Ok(()),
             Stop::ToolUse if broken_calls.is_empty() => {
                 setbacks = 0;
                 continue;
@@ -136,8 +140,11 @@ async fn send(turn: &Turn, history: &History, max_tokens: Option<u64>) -> Result
         max_tokens,
         ..Request::default()
     };
+    let mut tally = Tally::new(&turn.provider, &request, |usage| turn.account(usage, None));
     let mut report = |progress: Progress| {
+        tally.observe(&progress);
         turn.host.event(match progress {
+            Progress::Started(_) | Progress::ToolInput(_) => return,
             Progress::Text(text) => Event::Text(text.into()),
             Progress::Thinking(text) => Event::Thinking(text.into()),
             Progress::ToolCall(name) => Event::Status(format!("Preparing {name}…")),
@@ -157,8 +164,10 @@ async fn send(turn: &Turn, history: &History, max_tokens: Option<u64>) -> Result
             }
         });
     };
-    match &turn.cli {
-        Some(cli) => cli.send(turn, history, &mut report).await,
-        None => Ok(turn.provider.send(&request, &mut report).await?),
-    }
+    let mut reply = match &turn.cli {
+        Some(cli) => cli.send(turn, history, &mut report).await?,
+        None => turn.provider.send(&request, &mut report).await?,
+    };
+    reply.usage = tally.finish(reply.usage);
+    Ok(reply)
 }

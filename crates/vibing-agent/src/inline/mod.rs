@@ -101,5 +101,6 @@ pub async fn quote(app: &App, id: u64, root: &Path, question: &str) -> Result<Op
     let place = source.place(&Workspace::new(&settings.folder, None));
     // The chat may work in another folder.
     let quoted = || source.quoted(question, &place.resolved.to_string_lossy());
-    Ok(gate.may_read(&place).then(quoted))
+    let is_secret = gate.is_secret(&place, source.text.as_bytes());
+    Ok((gate.may_read(&place) && !is_secret).then(quoted))
 }

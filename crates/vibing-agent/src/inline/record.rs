@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use jiff::ZonedDateTime;
 use vibing_core::chat::frontmatter::Value;
 use vibing_core::chat::{DRAFT_HEADER, Time, escaped, reply_header, user_header};
+use vibing_tools::git;
 
 use super::Action;
 use crate::chat::template;
-use crate::{App, Error, Result, places};
+use crate::{App, Error, Result, places, unversioned};
 
 pub struct Record {
     session: String,
@@ -72,7 +73,7 @@ impl Record {
     /// Blocks.
     pub fn save(&self, app: &App) -> Result<()> {
         let action = template::word(self.action);
-        let (project, branch) = (self.root.to_string_lossy(), places::git_branch(&self.root));
+        let (project, branch) = (self.root.to_string_lossy(), git::branch(&self.root));
         let keys = [
             ("source", Value::Text("inline")),
             ("action", Value::Text(&action)),
@@ -91,7 +92,7 @@ impl Record {
         let project = template::project(&path, &self.root);
         let keys = [("project", Value::optional(project.as_deref()))];
         let text = format!("{}\n{DRAFT_HEADER}\n\n", self.text(&keys, Some(opening)));
-        places::prepare_chat_folder(&folder)
+        unversioned::prepare_chat_folder(&folder)
             .and_then(|()| places::replace_file(&path, text.as_bytes()))
             .map_err(Error::file("write", &path))?;
         fs::remove_file(self.path(app)).ok();

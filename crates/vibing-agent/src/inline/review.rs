@@ -129,8 +129,7 @@ impl Tool for BranchDiff {
     type Input = Range;
 
     fn spec(&self) -> ToolSpec {
-        let description =
-            "What this git branch changes in tracked files, committed or not, as a unified diff.";
+        let description = "What this git branch changes, committed or not, as a unified diff.";
         spec::<Range>("BranchDiff", description)
     }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use vibing_core::policy::Place;
-use vibing_tools::workspace::Workspace;
+use vibing_tools::workspace::{UNNAMED, Workspace};
 
 use crate::{App, Error, Result};
 
@@ -84,7 +84,7 @@ impl Source {
     /// What the rules judge. A buffer with no file counts as one of its name in the project.
     pub fn place(&self, workspace: &Workspace) -> Place {
         workspace.place(if self.name.is_empty() {
-            "[No Name]"
+            UNNAMED
         } else {
             &self.name
         })
@@ -112,6 +112,17 @@ impl Source {
         };
         let (location, text) = (self.location(file), fenced(&self.filetype, &text));
         format!("{words}\n\n`{location}`:\n\n{text}")
+    }
+
+    /// The selection and the text around it, in the buffer's order.
+    pub fn all_text(&self) -> String {
+        let selected = self.rows.as_ref().unwrap_or(&self.text);
+        let gap = if matches!(self.shape, Shape::Line | Shape::Block) {
+            "\n"
+        } else {
+            ""
+        };
+        [self.before.as_str(), selected, &self.after].join(gap)
     }
 
     /// All that the model is told of it.

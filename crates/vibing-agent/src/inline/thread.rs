@@ -10,8 +10,11 @@ use tokio_util::task::TaskTracker;
 use vibing_core::chat::mention::Draft;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
+use vibing_core::message::Secrecy;
 use vibing_core::options::Mode;
-use vibing_core::policy::Access;
+use vibing_core::policy::{Access, Place};
+use vibing_core::secrets::{KnownSecrets, Scanner};
+use vibing_tools::gate::{Gate, Refusal};
 use vibing_tools::workspace::Workspace;
 
 use super::put::{self, Put};
@@ -35,6 +38,8 @@ pub struct Thread {
     conversation: Conversation,
     /// Set once the rules have let it be read.
     source: Option<Arc<Source>>,
+    /// Set if the source is secret. It keeps the source's text out of the record.
+    secrets: Option<Scanner>,
     history: Option<History>,
     /// What the user first asked.
     words: String,
@@ -93,6 +98,7 @@ impl Thread {
             workspace: Workspace::new(&settings.folder, app.editor.clone()),
             record: Record::new(conversation.id.clone(), task.action, settings.root.clone()),
             source: None,
+            secrets: None,
             history: None,
             words: task.words(),
             settings,
@@ -142,7 +148,10 @@ impl Thread {
                     Action::FollowUp => words,
                     _ => format!("{words}\n\n`{location}`"),
                 },
-                reply: reply.text.clone(),
+                reply: match &self.secrets {
+                    Some(scanner) => scanner.mask(&reply.text).0.into(),
+                    None => reply.text.clone(),
+                },
             });
         }
         Ending {
@@ -223,15 +232,14 @@ impl Thread {
         turn.run(history).await
     }
 
-    async fn open(&self, task: &Task, run: &Run, source: &Arc<Source>) -> Result<Turn> {
+    async fn open(&mut self, task: &Task, run: &Run, source: &Arc<Source>) -> Result<Turn> {
         let (app, settings, host) = (&self.app, self.settings.clone(), run.reply.clone());
         let mut turn = Turn::open(app, &self.conversation, run.id.clone(), settings, host).await?;
         let (gate, place) = (&turn.context.gate, source.place(&self.workspace));
-        // Selecting a file is leave enough to read it from outside the project, but not past a rule.
-        if self.source.is_none() && !gate.may_read(&place) {
-            let read = [Access::Read(place)];
-            let authorised = gate.authorise("Read", &read, || None).await;
-            authorised.map_err(Error::refused)?;
+        if self.source.is_none() {
+            self.secrets = authorise(gate, &place, source)
+                .await
+                .map_err(Error::refused)?;
         }
         turn.situation.visit(&turn.context, &source.name);
         let mut tools = turn.tools.subset(|name| !CHAT_TOOLS.contains(&name));
@@ -267,7 +275,30 @@ impl Thread {
     pub fn move_to_chats(&self) -> Result<PathBuf> {
         let source = self.source.as_ref().filter(|_| !self.record.is_empty());
         let source = source.ok_or_else(|| Error::refused("There is no answer to go on from"))?;
-        let opening = source.quoted(&self.words, &source.file(&self.workspace));
+        let file = source.file(&self.workspace);
+        let opening = match self.secrets {
+            Some(_) => format!("{}\n\n`{}`", self.words, source.location(&file)),
+            None => source.quoted(&self.words, &file),
+        };
         self.record.move_to_chats(&self.app, &opening)
     }
+}
+
+/// Authorises showing `source` to the model. If it is secret, this returns a scanner that knows it.
+async fn authorise(
+    gate: &Gate,
+    place: &Place,
+    source: &Source,
+) -> Result<Option<Scanner>, Refusal> {
+    // Selecting text is consent enough to read it from outside the project, but not past a rule.
+    if !gate.may_read(place) {
+        (gate.authorise("Read", &[Access::Read(place.clone())], || None)).await?;
+    }
+    let text = source.all_text();
+    let secrecy = gate.authorise_text("Read", place, text.as_bytes()).await?;
+    let mut known = KnownSecrets::new();
+    if gate.site().is_secret(place) {
+        known.add_file(text.as_bytes());
+    }
+    Ok((secrecy == Secrecy::Secret).then(|| Scanner::likely(known)))
 }

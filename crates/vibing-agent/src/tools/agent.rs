@@ -9,6 +9,7 @@ use serde::Deserialize;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
 use vibing_core::message::{Role, ToolResult, ToolSpec};
+use vibing_core::policy::Access;
 use vibing_tools::gate::Narrowing;
 use vibing_tools::registry::{Context, Prepared, Reads, Tool, ToolError, spec};
 use vibing_tools::user::{Answer, Approval, User};
@@ -87,7 +88,11 @@ impl Tool for Agent {
         turn.settings.model = model
             .filter(|it| it != "inherit")
             .unwrap_or(turn.settings.model);
-        Ok(Prepared::new(Vec::new(), async move {
+        let access = Access::Use {
+            argument: kind,
+            changes: false,
+        };
+        Ok(Prepared::new(vec![access], async move {
             let prefix = turn
                 .situation
                 .prefix_with(&self.prompt_for(defined), turn.tools.specs());

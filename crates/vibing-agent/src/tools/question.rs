@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vibing_core::message::{ToolResult, ToolSpec};
+use vibing_core::message::{Secrecy, ToolResult, ToolSpec};
 use vibing_tools::registry::{Context, Prepared, Tool, ToolError, spec};
 
 use crate::engine::Host;
@@ -109,7 +109,7 @@ impl Tool for AskUserQuestion {
                 })?;
                 answers += &format!("{} → {}\n", question.question, question.understood(typed));
             }
-            Ok(ToolResult::ok(answers))
+            Ok(ToolResult::ok(answers).with(Secrecy::Verbatim))
         }))
     }
 }

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use vibing_core::message::{self, Message, Role, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
-use vibing_llm::{Request, Stop};
+use vibing_llm::{Progress, Request, Stop};
 use vibing_tools::registry::{Context, Prepared, Tool, ToolError, spec};
 
-use crate::engine::Turn;
 use crate::engine::cli::{Cli, Question};
+use crate::engine::{Tally, Turn};
 
 const SYSTEM: &str =
     "Search the web for the query, and report what the results say, with dates and exact names.";
@@ -74,8 +74,16 @@ impl WebSearch {
             ),
             searches: true,
         };
-        let reply = question.ask(&self.0.app, &cli.program).await?;
-        self.0.account(reply.usage, None);
+        let request = Request {
+            model: question.model,
+            ..Request::default()
+        };
+        let mut tally = Tally::new(&self.0.provider, &request, |usage| {
+            self.0.account(usage, None)
+        });
+        let mut report = |progress: Progress| tally.observe(&progress);
+        let reply = question.ask(&self.0.app, &cli.program, &mut report).await?;
+        self.0.account(tally.finish(reply.usage), None);
         Ok(ToolResult::ok(message::text_of(&reply.blocks)))
     }
 
@@ -98,8 +106,13 @@ impl WebSearch {
                 web_search: web_search.clone(),
                 ..Request::default()
             };
-            let reply = self.0.provider.send(&request, &mut |_| {}).await?;
-            self.0.account(reply.usage, None);
+            let mut tally = Tally::new(&self.0.provider, &request, |usage| {
+                self.0.account(usage, None)
+            });
+            let reply = (self.0.provider)
+                .send(&request, &mut |it| tally.observe(&it))
+                .await?;
+            self.0.account(tally.finish(reply.usage), None);
             messages.push(Message::new(Role::Assistant, reply.blocks));
             if reply.stop != Stop::Pause {
                 break;

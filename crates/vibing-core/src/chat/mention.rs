@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 use super::line::Fence;
 
 const CONTEXT: &str = "Context: ";
+/// How many places are tried as the end of one mention.
+const MOST_ENDS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mention {
@@ -20,33 +22,62 @@ pub enum Mention {
 }
 
 impl Mention {
-    /// Reads the mention at the start of `text`. A path ends at a space, unless it is quoted.
+    /// Reads the mention at the start of `text`. Unless it is quoted, a path runs to the next ASCII
+    /// space, and so may have words of Japanese text at its end: see [`Self::shorter`].
     fn read(text: &str) -> Option<Self> {
-        let word = text.split(char::is_whitespace).next()?;
-        let word = word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '。', '、']);
         if let Some(quoted) = text.strip_prefix("@file:\"") {
             let (path, rest) = quoted.split_once('"')?;
-            let range = rest
-                .split([' ', ','])
-                .next()
-                .and_then(|it| it.strip_prefix(":L"));
+            let range = rest.strip_prefix(":L").map(|range| {
+                let mut parts = range.split(|it: char| !it.is_ascii_digit() && !"-L".contains(it));
+                parts.next().unwrap_or_default()
+            });
             return Some(Self::File {
                 path: path.into(),
                 lines: range.and_then(line_range),
             });
         }
+        let whole = text.split(|it: char| it.is_ascii_whitespace()).next()?;
+        let word = whole.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '。', '、']);
         match word.split_once(':') {
             // `@file:.` and `@file:..` are all punctuation.
-            None if word == "@file" && text.starts_with("@file:.") => Some(Self::file(
-                text.split([' ', ',']).next()?.strip_prefix("@file:")?,
-            )),
+            None if word == "@file" && text.starts_with("@file:.") => {
+                Some(Self::file(whole.split(',').next()?.strip_prefix("@file:")?))
+            }
             Some(("@file", path)) => Some(Self::file(path)),
             Some(("@agent", name)) => Some(Self::Agent(name.into())),
-            None if word == "@diagnostics" => Some(Self::Diagnostics),
-            None if word == "@quickfix" => Some(Self::Quickfix),
-            None if word == "@diff" => Some(Self::Diff),
-            _ => None,
+            _ => {
+                // A letter such as `é` goes on with the word. Japanese starts another.
+                let is_word =
+                    |it: char| it.is_alphanumeric() && it < '\u{0e00}' || "_-/.".contains(it);
+                match word[1..].split(|it| !is_word(it)).next()? {
+                    "diagnostics" => Some(Self::Diagnostics),
+                    "quickfix" => Some(Self::Quickfix),
+                    "diff" => Some(Self::Diff),
+                    _ => None,
+                }
+            }
         }
+    }
+
+    /// What the mention would be if it ended earlier, longest first. Japanese puts no space after a
+    /// name, so only the files and agents that exist can tell where `@file:a.txtを要約して` ends.
+    pub fn shorter(&self) -> Vec<Self> {
+        let (name, make): (_, fn(&str) -> Self) = match self {
+            Self::File { path, .. } => (path, Self::file),
+            Self::Agent(name) => (name, |name| Self::Agent(name.into())),
+            _ => return Vec::new(),
+        };
+        let ends = name.char_indices().rev();
+        let ends = ends.filter(|(_, it)| !it.is_ascii() || ",;:!?)]'\"".contains(*it));
+        // A path that goes on below a folder is not a mention of that folder.
+        let is_whole = |&(at, _): &(usize, char)| {
+            let rest = name[at..].split('@').next().unwrap_or_default();
+            at > 0 && !rest.contains('/') && !(name[..at].ends_with('/') && rest.contains('.'))
+        };
+        ends.filter(is_whole)
+            .take(MOST_ENDS)
+            .map(|(at, _)| make(&name[..at]))
+            .collect()
     }
 
     /// `PATH`, `PATH:L10` or `PATH:L10-L25`.
@@ -70,7 +101,9 @@ impl fmt::Display for Mention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File { path, lines } => {
-                let quote = if path.contains([' ', ',', ')']) {
+                let is_special = |it: char| it.is_whitespace() || ",)".contains(it);
+                let is_cut = path.ends_with([';', ':', '!', '?', '。', '、']);
+                let quote = if path.contains(is_special) || is_cut {
                     "\""
                 } else {
                     ""
@@ -93,7 +126,7 @@ fn in_line(line: &str) -> impl Iterator<Item = Mention> + '_ {
         line[..at]
             .chars()
             .next_back()
-            .is_none_or(|it| it.is_whitespace() || it == '(' || !it.is_ascii())
+            .is_none_or(|it| it.is_whitespace() || "([,".contains(it) || !it.is_ascii())
     };
     let starts = line
         .match_indices('@')

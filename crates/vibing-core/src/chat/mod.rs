@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 use serde::Serialize;
 
 pub use line::{DRAFT_HEADER, Stamp, Time, user_header};
-pub use prose::{error_line, escaped, list_modified_files, note, reply_header};
+pub use prose::{error_line, escaped, escaped_for_draft, list_modified_files, note, reply_header};
 pub use tool_line::{ToolLine, ToolStyle};
 pub use transcript::{Redraw, Transcript, is_start_of_reply};
 
@@ -125,9 +125,21 @@ impl Section<'_> {
     }
 
     /// The body as it stands, without blank lines around it. A wide blank at its end stays, since
-    /// that can keep a fence open.
+    /// that can keep a fence open. A draft's own escapes are taken off.
     pub fn text(&self) -> String {
-        let lines: Vec<_> = self.body.lines().map(|line| line.to_str_lossy()).collect();
+        let lines = self
+            .body
+            .lines()
+            .map(|line| match line.strip_prefix(b"\\") {
+                Some(rest)
+                    if self.stamp == Stamp::Unsent
+                        && prose::looks_like_stamped_header(&rest.to_str_lossy()) =>
+                {
+                    rest
+                }
+                _ => line,
+            });
+        let lines: Vec<_> = lines.map(<[u8]>::to_str_lossy).collect();
         let is_text = |line: &str| !line.trim().is_empty();
         let first = lines.iter().position(|it| is_text(it)).unwrap_or(0);
         let end = lines
@@ -158,14 +170,17 @@ impl Section<'_> {
         ToolLine::all(&self.body.to_str_lossy())
     }
 
-    /// The edits that take our escapes off a message, for it to be a draft again.
+    /// The edits that take our escapes off a message, for it to be a draft again. Those that a
+    /// draft needs too are kept.
     pub fn unescapes(&self) -> Vec<LineEdit> {
         let mut fence = Fence::default();
         let edits = self.rows().filter_map(|(row, line)| {
             let before = fence;
             fence.feed(line);
             let rest = line.strip_prefix(b"\\")?.to_str().ok()?;
-            prose::looks_structural(rest, before).then(|| LineEdit::replace(row..row + 1, rest))
+            let stays = prose::looks_like_stamped_header(rest);
+            (prose::looks_structural(rest, before) && !stays)
+                .then(|| LineEdit::replace(row..row + 1, rest))
         });
         edits.collect()
     }

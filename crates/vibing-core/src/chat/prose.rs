@@ -55,6 +55,27 @@ pub fn escaped(text: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// Whether `line`, less its leading backslashes, would start a section even in a draft or a fence.
+pub fn looks_like_stamped_header(line: &str) -> bool {
+    let header = Header::parse(line.trim_start_matches('\\').as_bytes());
+    header.is_some_and(|header| header.stamp != Stamp::None)
+}
+
+/// `text`, safe to stand in the draft. Only a stamped header ends a draft, so only that is escaped.
+pub fn escaped_for_draft(text: &str) -> String {
+    let lines = text.split('\n').map(|line| {
+        format!(
+            "{}{line}",
+            if looks_like_stamped_header(line) {
+                "\\"
+            } else {
+                ""
+            }
+        )
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 /// The header of the reply to `message`. Only a stamped one can end a fence that was left open.
 pub fn reply_header(message: &str, time: Time) -> String {
     let mut fence = Fence::default();

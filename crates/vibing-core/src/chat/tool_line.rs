@@ -4,14 +4,18 @@ use std::collections::BTreeMap;
 
 use regress::Regex;
 
-use crate::message::ToolResult;
+use crate::message::{Secrecy, ToolResult};
 use crate::options::{Marker, MarkerPatterns, ResultDisplay, Ui};
+
+use crate::secrets;
 
 const FIRST: &str = "  ⎿  ";
 const LATER: &str = "     ";
 const COMPACT_CHARACTERS: usize = 100;
 const FAILURE_CHARACTERS: usize = 400;
 const SUMMARY_CHARACTERS: usize = 200;
+/// How much of a shortened result is searched for secrets.
+const SCANNED_BYTES: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolLine {
@@ -127,7 +131,7 @@ impl ToolStyle {
     }
 
     pub(super) fn finished(&self, name: &str, summary: &str, result: &ToolResult) -> String {
-        let text = result.text();
+        let text = self.saved_text(name, result);
         let text = text.trim_end();
         let beneath = match self.display {
             // A refusal names its rule and the way out, which the user needs whatever the display.
@@ -151,8 +155,22 @@ impl ToolStyle {
         self.call(name, name, summary) + &indented(&beneath)
     }
 
+    /// The text that a chat may show of a result. It is masked before it is shortened, because half
+    /// of a secret is not recognised later.
+    fn saved_text(&self, name: &str, result: &ToolResult) -> String {
+        if result.secrecy == Secrecy::Secret {
+            return secrets::NOT_SAVED.into();
+        }
+        let mut text = result.text();
+        if self.display != ResultDisplay::Full && !result.is_error && name != "TodoWrite" {
+            text.truncate(text.floor_char_boundary(SCANNED_BYTES));
+        }
+        secrets::mask(&text).0
+    }
+
     fn call(&self, key: &str, name: &str, summary: &str) -> String {
         let marker = self.marker(key, summary);
+        let summary = secrets::mask(summary).0;
         let summary = shortened(&summary.trim().replace('\n', " ⏎ "), SUMMARY_CHARACTERS);
         printable(&format!("{marker} {name}({summary})"))
     }

@@ -187,6 +187,21 @@ impl Transcript {
         Some(self.spoken_since(from))
     }
 
+    /// Takes over the user's changes to what is under way, so that the next redraw removes them too.
+    /// Returns that part of the reply as it now stands, from its last line that starts with `first`.
+    pub fn adopt_tail<'a>(&mut self, standing: &'a str, first: &str) -> Option<&'a str> {
+        let [drawn, start] = [self.drawn.as_str(), standing].map(|text| {
+            let mut starts = text.rmatch_indices(first).map(|(at, _)| at);
+            starts.find(|&at| at == 0 || text[..at].ends_with('\n'))
+        });
+        let (drawn, tail) = (
+            drawn.filter(|at| *at >= self.text.len())?,
+            &standing[start?..],
+        );
+        self.drawn.replace_range(drawn.., tail);
+        Some(tail)
+    }
+
     /// What has changed on screen since the last call.
     pub fn redraw(&mut self) -> Option<Redraw> {
         let from = self.drawn_to.min(self.drawn.len());

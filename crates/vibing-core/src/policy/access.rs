@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Access {
     Read(Place),
+    /// Reading text in which a secret was found, though the file's name does not say so.
+    Secret(Place),
     Write(Place),
     /// A shell command line.
     Shell(String),
@@ -47,7 +49,7 @@ impl Access {
     /// Whether it can change anything.
     pub fn changes(&self) -> bool {
         match self {
-            Self::Read(_) | Self::Fetch { .. } => false,
+            Self::Read(_) | Self::Secret(_) | Self::Fetch { .. } => false,
             Self::Write(_) | Self::Shell(_) | Self::Script(_) => true,
             Self::Use { changes, .. } => *changes,
         }

@@ -3,35 +3,10 @@
 use std::path::Path;
 
 use super::access::Place;
-
-const SECRET_NAMES: [&str; 13] = [
-    ".env",
-    ".envrc",
-    ".netrc",
-    ".npmrc",
-    ".pypirc",
-    ".pgpass",
-    ".git-credentials",
-    ".credentials.json",
-    ".claude.json",
-    "id_rsa",
-    "id_dsa",
-    "id_ecdsa",
-    "id_ed25519",
-];
-const SECRET_ENDINGS: [&str; 6] = [".env", ".pem", ".key", ".p12", ".pfx", ".keystore"];
-const SECRET_FOLDERS: [&str; 6] = [
-    ".ssh",
-    ".gnupg",
-    ".aws",
-    ".kube",
-    ".docker",
-    ".password-store",
-];
-const TEMPLATE_ENDINGS: [&str; 5] = [".example", ".sample", ".template", ".dist", ".pub"];
+use crate::secrets::is_secret_path;
 
 /// Files and folders that make programs run, or that hold the agent's rights and history.
-const PROTECTED_NAMES: [&str; 18] = [
+pub const PROTECTED_NAMES: [&str; 23] = [
     ".git",
     ".gitconfig",
     ".vibing",
@@ -50,26 +25,28 @@ const PROTECTED_NAMES: [&str; 18] = [
     ".bash_profile",
     ".zshrc",
     ".zshenv",
+    ".zprofile",
+    ".zlogin",
+    ".bash_login",
+    ".bash_aliases",
+    ".vimrc",
 ];
 
 pub(super) fn is_secret(place: &Place, root: &Path) -> bool {
     // A process's environment holds the keys that children are not given.
     place.resolved.starts_with("/proc") && place.resolved.ends_with("environ")
-        || spellings(place, root).any(|path| names_secret(&path))
+        || spellings(place, root).any(|path| is_secret_path(&path))
 }
 
-/// Whether a lower-case path looks like a secret's.
-pub(super) fn names_secret(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    // A project's own `.docker` holds its Dockerfiles.
-    let secret_folder =
-        |part| SECRET_FOLDERS.contains(&part) && (part != ".docker" || name == "config.json");
-    !ends(&TEMPLATE_ENDINGS)
-        && (SECRET_NAMES.contains(&name)
-            || name.starts_with(".env.")
-            || ends(&SECRET_ENDINGS)
-            || path.split('/').any(secret_folder))
+/// Whether a file is a chat, or configures git, a shell or an agent. People keep tokens in these.
+pub(super) fn may_hold_tokens(place: &Place, root: &Path) -> bool {
+    spellings(place, root).any(|path| {
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
+        PROTECTED_NAMES.contains(&name)
+            || name.ends_with(".vibing")
+            || folders.split('/').any(|it| it == ".git") && name.starts_with("config")
+            || folders.ends_with(".claude") && name.ends_with(".json")
+    })
 }
 
 pub(super) fn is_protected(place: &Place, root: &Path) -> bool {

@@ -7,17 +7,22 @@
 mod access;
 mod builtin;
 mod command;
+mod imported;
 mod judge;
 mod lists;
 mod paths;
 mod pattern;
 mod rules;
 mod shell;
+mod site;
 mod suggest;
 #[cfg(test)]
 mod tests;
 
 pub use access::{Access, Lookup, Place, Resolver};
-pub use judge::{Policy, Site, Verdict};
+pub use builtin::PROTECTED_NAMES;
+pub use imported::ImportedRules;
+pub use judge::{Policy, Verdict};
 pub use lists::{Lists, Widening};
 pub use pattern::{RuleError, split_rule};
+pub use site::{Autorun, AutorunFiles, Site};

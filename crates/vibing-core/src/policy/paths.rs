@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use globset::{Candidate, Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::access::{Lookup, Place, Resolver};
-use super::judge::Site;
+use super::site::Site;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct PathPattern {
@@ -78,6 +78,26 @@ impl PathPattern {
             negated,
             exact: first_wildcard(text).is_none(),
         })
+    }
+
+    /// The same pattern for a project whose root is `base`, as an absolute one. `None` if it does not
+    /// count from the project's root.
+    pub fn anchored_at(&self, base: &Path) -> Option<String> {
+        let (mut base, mut glob) = (base, self.glob.as_str());
+        while let Some(rest) = glob.strip_prefix("../") {
+            (base, glob) = (base.parent().unwrap_or(base), rest);
+        }
+        matches!(
+            self.anchor,
+            Anchor::Project | Anchor::Slash | Anchor::Beside
+        )
+        .then(|| format!("/{}/{glob}", escape(&base.to_string_lossy())))
+    }
+
+    /// Whether the pattern is this one file, and not a folder above it or a wildcard.
+    pub fn names_file(&self, place: &Place) -> bool {
+        let name = place.resolved.file_name().unwrap_or_default();
+        self.exact && self.glob.rsplit('/').next() == Some(&escape(&name.to_string_lossy()))
     }
 
     /// A path that the pattern matches, to tell what sort of file it is meant for.

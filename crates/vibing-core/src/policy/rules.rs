@@ -6,13 +6,13 @@ use regress::Regex;
 use url::Url;
 
 use super::access::{Place, Resolver};
-use super::builtin;
 use super::command::{CommandPattern, Likeness};
-use super::judge::Site;
 use super::paths::{PathPattern, PathSet};
 use super::pattern::{DomainPattern, Pattern, RuleError, Scope, ToolPattern, wildcard};
 use super::shell::{Command, Scraps, Word, program_name};
+use super::site::Site;
 use crate::options::{self, Action};
+use crate::secrets::is_secret_path;
 
 /// One thing to be judged, and the tool that does it.
 #[derive(Clone, Copy)]
@@ -71,9 +71,14 @@ impl Hit<'_> {
 
     /// Whether the rule is plainly meant for a secret file or a private host, as `Read(.env*)` is
     /// and `Read(src/**)` is not.
-    pub fn is_knowing(&self) -> bool {
+    pub fn is_knowing(&self, act: Act) -> bool {
         match self.scope {
-            Some(Scope::Path(path)) => builtin::names_secret(&path.example().to_lowercase()),
+            Some(Scope::Path(path)) => {
+                let example = path.example();
+                matches!(act, Act::Read(place) if path.names_file(place))
+                    || is_secret_path(&example)
+                    || is_secret_path(&format!("{example}/file"))
+            }
             Some(Scope::Domain(domain)) => domain.private,
             _ => false,
         }
@@ -126,7 +131,14 @@ impl Rule {
         let program = |name: &str| CommandPattern::parse(&format!("{name}:*")).map(Scope::Command);
         self.tools = each(&rule.tools, ToolPattern::parse)?;
         self.regexes = each(&rule.patterns, |text| {
-            Regex::new(text).map_err(|e| e.to_string())
+            match lua_escape(text).filter(|_| rule.action != Action::Allow) {
+                // It would be a valid regular expression that never matches.
+                Some(escape) => Err(format!(
+                    "`{escape}` is Lua pattern syntax, and patterns are JavaScript regular \
+                     expressions. Use a backslash in place of `%`, or `[%]` for a percent sign"
+                )),
+                None => Regex::new(text).map_err(|e| e.to_string()),
+            }
         })?;
         self.scopes = [
             each(&rule.paths, |text| {
@@ -172,6 +184,18 @@ impl Rule {
                 Act::Call | Act::Use(_) => false,
             }
     }
+}
+
+/// The first Lua class or escape in a pattern, such as `%s` or `%-`. A URL's `%2F` is neither.
+fn lua_escape(pattern: &str) -> Option<&str> {
+    pattern.match_indices('%').find_map(|(at, _)| {
+        let after = &pattern.as_bytes()[at + 1..];
+        let is_lua = b"abcdfglpsuwxACDGLPSUWX-.()[+*?^$".contains(after.first()?);
+        let is_encoded = after
+            .get(..2)
+            .is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
+        (is_lua && !is_encoded && !pattern[..at].ends_with('\\')).then(|| &pattern[at..at + 2])
+    })
 }
 
 #[derive(Debug, Default)]
@@ -253,6 +277,11 @@ impl RuleSet {
     /// Whether any rule singles out some commands or files.
     pub fn has_scopes(&self) -> bool {
         self.rules.iter().any(|rule| !rule.is_bare())
+    }
+
+    /// Whether a rule singles out some uses of the tool `key`.
+    pub fn singles_out(&self, key: &str) -> bool {
+        (self.rules.iter()).any(|rule| !rule.is_bare() && rule.names(key))
     }
 
     /// The first rule for a command whose words are all among `scraps`.
@@ -361,6 +390,7 @@ impl RuleSet {
             (Scope::Argument(pattern), Act::Use(text) | Act::Line(text)) => {
                 let name = pattern.strip_suffix(" *").or(pattern.strip_suffix(":*"));
                 wildcard(pattern, text)
+                    || self.loose && pattern.eq_ignore_ascii_case(text)
                     || name.is_some_and(|name| text.split(' ').next() == Some(name))
             }
             _ => false,

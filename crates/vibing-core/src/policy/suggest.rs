@@ -1,4 +1,4 @@
-//! The rule that a lasting yes would grant: wide enough not to ask again about the same kind of
+//! The rule that "always allow" would grant: wide enough not to ask again about the same kind of
 //! thing, and no wider.
 
 use std::path::Path;
@@ -6,9 +6,9 @@ use std::path::Path;
 use url::Url;
 
 use super::access::Place;
-use super::judge::Site;
 use super::paths::escape;
 use super::shell::{Command, Word};
+use super::site::Site;
 
 /// Programs whose first operand says what they will do.
 const WITH_SUBCOMMANDS: &str = "apt brew bun bundle cabal cargo composer deno docker dotnet gh git go \

@@ -83,6 +83,7 @@ impl<'a> Events<'a> {
             append(&mut part.block["thinking"], &thinking);
         }
         if let Some(json) = delta.partial_json {
+            report(Progress::ToolInput(json.len()));
             part.arguments += &json;
         }
         if let Some(signature) = delta.signature {
@@ -127,7 +128,10 @@ impl Decoder for Events<'_> {
         match &*event.kind {
             "content_block_delta" => self.extend(event.index, delta, report)?,
             "content_block_start" => self.start(event.index, event.content_block, report),
-            "message_start" => self.count(&event.message["usage"]),
+            "message_start" => {
+                self.count(&event.message["usage"]);
+                report(Progress::Started(self.usage));
+            }
             "message_delta" => {
                 self.count(&event.usage);
                 if let Some(reason) = &delta.stop_reason {

@@ -109,7 +109,10 @@ impl<'a> Chunks<'a> {
         }
         match &piece["function"]["arguments"] {
             Value::Null => {}
-            Value::String(text) => call.arguments += text,
+            Value::String(text) => {
+                report(Progress::ToolInput(text.len()));
+                call.arguments += text;
+            }
             parsed => call.arguments = parsed.to_string(),
         }
         if call.extra.is_null() {

@@ -62,13 +62,10 @@ async fn results_and_their_files_are_translated() {
     let server = scripted(json!([{ "blocks": ["ok"], "repeat": true }]));
     let call = |id| json!({ "type": "tool_use", "id": id, "name": "Read", "input": {} });
     let file = |kind, media_type| json!({ "type": kind, "source": { "type": "base64", "media_type": media_type, "data": "AA" } });
-    let files = ToolResult {
-        content: vec![
-            file("image", "image/png"),
-            file("document", "application/pdf"),
-        ],
-        is_error: false,
-    };
+    let files = ToolResult::blocks(vec![
+        file("image", "image/png"),
+        file("document", "application/pdf"),
+    ]);
     let results = vec![
         files.into_block("a"),
         ToolResult::error("denied").into_block("b"),

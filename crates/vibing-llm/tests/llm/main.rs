@@ -96,6 +96,7 @@ impl Chat {
             Progress::Text(text) => self.text += text,
             Progress::Thinking(text) => self.thinking += text,
             Progress::ToolCall(name) => self.calls.push(name.into()),
+            Progress::Started(_) | Progress::ToolInput(_) => {}
             Progress::Retry { wait, reason, .. } => {
                 self.text.clear();
                 self.retries.push((wait, reason.into()));

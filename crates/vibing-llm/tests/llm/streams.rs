@@ -49,8 +49,10 @@ async fn a_delta_is_reported_before_the_next_is_sent() {
             ..Request::default()
         };
         let mut report = |progress: Progress| {
-            assert!(matches!(progress, Progress::Text("a" | "b")));
-            server.release();
+            if !matches!(progress, Progress::Started(_)) {
+                assert!(matches!(progress, Progress::Text("a" | "b")));
+                server.release();
+            }
         };
         let reply = chat.provider.send(&request, &mut report).await.unwrap();
         assert_eq!(reply.blocks[0]["text"], "ab");

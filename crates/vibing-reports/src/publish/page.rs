@@ -10,7 +10,7 @@ use vibing_core::chat::{frontmatter, offset_of_row};
 use super::Error;
 use crate::activity::start_of;
 use crate::report::citation::Citation;
-use crate::secrets;
+use vibing_core::secrets;
 
 const LARGEST_MB: usize = 2;
 /// Within what every target takes. A longer address is sent as text.

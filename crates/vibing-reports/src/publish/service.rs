@@ -9,7 +9,7 @@ use vibing_llm::Http;
 
 use super::Error;
 use crate::activity::start_of;
-use crate::secrets;
+use vibing_core::secrets;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const LONGEST_WAIT_SECONDS: f64 = 60.0;

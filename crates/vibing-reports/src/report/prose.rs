@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Code, Group, Item, Report, Section, Source, facts};
 use crate::activity::{end_of, start_of};
-use crate::secrets;
+use vibing_core::secrets;
 
 const SYSTEM: &str = include_str!("prose.md");
 

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-use super::walk::{Found, Walk};
+use super::walk::{Found, Walk, Walked, with_notes};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
 const MOST_FILES: usize = 200;
@@ -62,22 +62,20 @@ impl Tool for Glob {
         let place = context.workspace.place(&folder.to_string_lossy());
         let pattern = if pattern.is_empty() { "*" } else { pattern };
         let glob = GlobBuilder::new(pattern).literal_separator(true).build()?;
-        let (glob, top) = (glob.compile_matcher(), place.resolved.clone());
-        let visitor = move || {
-            let (glob, top) = (glob.clone(), top.clone());
-            move |Found { path, .. }: Found| {
-                let matches = glob.is_match(path.strip_prefix(&top).ok()?);
-                let modified = || path.metadata().and_then(|file| file.modified());
-                matches.then(|| modified().unwrap_or_else(|_| SystemTime::now()))
+        let visitor = || {
+            |Found { path, .. }: Found| {
+                let modified = path.metadata().and_then(|file| file.modified());
+                Some(modified.unwrap_or_else(|_| SystemTime::now()))
             }
         };
         let walk = Walk {
             place: place.clone(),
             globs: Override::empty(),
             types: Types::empty(),
+            pattern: Some(glob.compile_matcher()),
         };
         Ok(Prepared::new(vec![Access::Read(place)], async move {
-            let mut files = walk.run(context, visitor).await?;
+            let Walked { mut files, notes } = walk.run(context, visitor).await?;
             files.sort_by_key(|(_, modified)| Reverse(*modified));
             let names = files.iter().take(MOST_FILES);
             let mut lines: Vec<_> = names
@@ -90,7 +88,7 @@ impl Tool for Glob {
                     "[{MOST_FILES} of {total} files; narrow the pattern.]"
                 )),
             }
-            Ok(ToolResult::ok(lines.join("\n")))
+            Ok(ToolResult::ok(with_notes(lines.join("\n"), &notes)))
         }))
     }
 }

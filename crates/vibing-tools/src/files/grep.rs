@@ -1,10 +1,12 @@
 //! The Grep tool.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use bstr::ByteSlice;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -12,10 +14,11 @@ use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vibing_core::message::{ToolResult, ToolSpec};
+use vibing_core::message::{Secrecy, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
+use vibing_core::secrets::MODEL_MASK;
 
-use super::walk::{Found, Walk};
+use super::walk::{Found, Walk, Walked, with_notes};
 use crate::output::{OUTPUT_LIMIT, shown};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
@@ -100,6 +103,7 @@ impl Tool for Grep {
         let walk = Walk {
             globs: input.globs(&place.resolved, root)?,
             types: input.types()?,
+            pattern: None,
             place: place.clone(),
         };
         let (matcher, options) = (input.matcher()?, input.clone());
@@ -122,11 +126,46 @@ impl Tool for Grep {
             }
         };
         Ok(Prepared::new(vec![Access::Read(place)], async move {
-            let files = walk.run(context, visitor).await?.into_iter();
+            let Walked { mut files, notes } = walk.run(context, visitor).await?;
+            let secrecy = mask(input.on_page(&mut files), context).await?;
+            let files = files.into_iter();
             let files = files.map(|(path, hits)| (context.workspace.name(&path), hits));
-            Ok(ToolResult::ok(input.report(files)))
+            Ok(ToolResult::ok(with_notes(input.report(files), &notes)).with(secrecy))
         }))
     }
+}
+
+/// Masks the secrets in the lines that were found. A key is only recognised together with the lines
+/// around it, so each file is scanned whole. A secret file is here only with the user's consent, and
+/// is left as it is.
+async fn mask(files: &mut [(PathBuf, Hits)], context: &Context) -> Result<Secrecy, ToolError> {
+    if files.is_empty() {
+        return Ok(Secrecy::Masked);
+    }
+    let paths = files.iter().map(|(path, _)| path.clone()).collect();
+    let (texts, mut secrecy) = (context.workspace.texts(paths).await?, Secrecy::Masked);
+    for (path, hits) in files {
+        let place = context.workspace.place(&path.to_string_lossy());
+        if context.gate.site().is_secret(&place) {
+            secrecy = Secrecy::Secret;
+        } else if let Some(text) = texts.get(path)
+            && let (masked, 1..) =
+                (context.gate.scanner_for(&place, text)).mask_bytes(text, MODEL_MASK)
+        {
+            let lines = (1..).zip(masked.lines().zip(text.lines()));
+            let changed = lines.filter(|(_, (new, old))| new != old);
+            let changed: HashMap<_, _> = changed.map(|(number, (new, _))| (number, new)).collect();
+            for line in &mut hits.lines {
+                match changed.get(&line.number) {
+                    Some(new) if new.contains_str(&line.text) => {}
+                    Some(_) if line.is_part => line.text = MODEL_MASK.into(),
+                    Some(new) => line.text = shown(new, LONGEST_LINE).into(),
+                    None => {}
+                }
+            }
+        }
+    }
+    Ok(secrecy)
 }
 
 /// A small file is searched as a slice, which saves a read, and counts lines only up to a match.
@@ -177,7 +216,7 @@ impl Input {
         SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
             .multi_line(self.multiline == Some(true))
-            .line_number(content && self.numbers != Some(false))
+            .line_number(content)
             .before_context(lines(self.before))
             .after_context(lines(self.after))
             .build()
@@ -203,16 +242,36 @@ impl Input {
         }
     }
 
+    /// The files whose lines the requested page can show.
+    fn on_page<'a>(&self, files: &'a mut [(PathBuf, Hits)]) -> &'a mut [(PathBuf, Hits)] {
+        let (offset, limit) = self.page();
+        let ends = files.iter().scan(0, |total, (_, hits)| {
+            *total += hits.lines.len() + hits.left_out;
+            Some(*total)
+        });
+        let ends: Vec<_> = ends.take_while(|total| *total > 0).collect();
+        let first = ends.partition_point(|end| *end <= offset);
+        let last = ends.partition_point(|end| *end < offset.saturating_add(limit));
+        &mut files[first..ends.len().min(last + 1)]
+    }
+
     fn report(&self, files: impl Iterator<Item = (String, Hits)>) -> String {
         let (offset, limit) = self.page();
         let (mut report, mut total, mut next) = (String::new(), 0, offset);
-        for (name, mut hits) in files {
-            match self.mode() {
-                Mode::Content => {}
-                Mode::FilesWithMatches => hits.lines = vec![String::new()],
-                Mode::Count => hits.lines = vec![format!(":{}", hits.matches)],
-            }
-            for line in &hits.lines {
+        let describe = |Line {
+                            mark, number, text, ..
+                        }: &Line| match self.numbers {
+            Some(false) => format!("{mark}{text}"),
+            _ => format!("{mark}{number}{mark}{text}"),
+        };
+        for (name, hits) in files {
+            // What follows the file's name on each line of output.
+            let lines = match self.mode() {
+                Mode::Content => hits.lines.iter().map(describe).collect(),
+                Mode::FilesWithMatches => vec![String::new()],
+                Mode::Count => vec![format!(":{}", hits.matches)],
+            };
+            for line in &lines {
                 let fits = report.len() + name.len() + line.len() < OUTPUT_LIMIT - 100;
                 if total == next && next - offset < limit && fits {
                     report.extend([&name, line, "\n"]);
@@ -235,10 +294,18 @@ impl Input {
 #[derive(Default)]
 struct Hits {
     matches: usize,
-    /// What follows the file's name on each line of output.
-    lines: Vec<String>,
+    lines: Vec<Line>,
     /// Lines that could not be on the page, whatever other files hold.
     left_out: usize,
+}
+
+struct Line {
+    /// `:` for a match, and `-` for a line near one.
+    mark: char,
+    number: u64,
+    text: String,
+    /// Whether `text` is only the part of the line that matched.
+    is_part: bool,
 }
 
 struct Collector<'a> {
@@ -255,10 +322,11 @@ impl Collector<'_> {
                 self.hits.left_out += 1;
                 continue;
             }
-            let line = shown(line, LONGEST_LINE);
-            self.hits.lines.push(match number {
-                Some(first) => format!("{mark}{}{mark}{line}", first + index),
-                None => format!("{mark}{line}"),
+            self.hits.lines.push(Line {
+                mark,
+                number: number.unwrap_or(1) + index,
+                text: shown(line, LONGEST_LINE).into(),
+                is_part: mark == ':' && self.input.only_matching == Some(true),
             });
         }
     }
@@ -275,7 +343,8 @@ impl Sink for Collector<'_> {
             Mode::Count => {}
             Mode::Content if self.input.only_matching == Some(true) => {
                 self.matcher.find_iter(bytes, |span| {
-                    self.push(':', number, &bytes[span]);
+                    let lines_before = bytes[..span.start()].find_iter("\n").count() as u64;
+                    self.push(':', number.map(|it| it + lines_before), &bytes[span]);
                     true
                 })?;
             }

@@ -3,9 +3,12 @@
 mod edit;
 mod glob;
 mod grep;
+mod ignores;
 mod read;
 mod replace;
 mod walk;
+
+pub use ignores::walker;
 
 use crate::registry::Registry;
 

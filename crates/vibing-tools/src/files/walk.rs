@@ -1,16 +1,22 @@
 //! The files that Glob and Grep look through.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
+use globset::GlobMatcher;
+use ignore::WalkState;
 use ignore::overrides::Override;
 use ignore::types::Types;
-use ignore::{WalkBuilder, WalkState};
-use vibing_core::policy::Place;
+use parking_lot::Mutex;
+use vibing_core::options::Action;
+use vibing_core::policy::{Access, Place};
+use vibing_core::secrets::is_secret_path;
 
+use super::walker;
 use crate::registry::{Context, ToolError};
+use crate::secrets;
 use crate::workspace::{FileError, blocking};
 
 /// A folder, or one file, that has been authorised.
@@ -18,6 +24,18 @@ pub struct Walk {
     pub place: Place,
     pub globs: Override,
     pub types: Types,
+    /// What a file's path from `place` must match.
+    pub pattern: Option<GlobMatcher>,
+}
+
+/// How many secret files a result names.
+const MOST_NAMED: usize = 5;
+
+pub struct Walked<T> {
+    /// In order of path.
+    pub files: Vec<(PathBuf, T)>,
+    /// Lines that say which files were left out. They never depend on what those files hold.
+    pub notes: Vec<String>,
 }
 
 /// A file that a walk came upon.
@@ -42,7 +60,7 @@ impl Walk {
         self,
         context: &Context,
         visitor: impl Fn() -> V + Send + 'static,
-    ) -> Result<Vec<(PathBuf, T)>, ToolError>
+    ) -> Result<Walked<T>, ToolError>
     where
         T: Send + 'static,
         V: FnMut(Found) -> Option<T> + Send,
@@ -58,25 +76,33 @@ impl Walk {
         }
         let stop = Stop(Arc::default());
         let (stopped, gate) = (stop.0.clone(), context.gate.clone());
-        Ok(blocking(move || {
+        let (files, secret) = blocking(move || {
             let (sender, results) = mpsc::channel();
+            let secret = Mutex::new(BTreeSet::new());
+            let place = |path: &Path| Place {
+                spelled: (self.place.spelled).join(path.strip_prefix(&top).unwrap_or(path)),
+                resolved: path.into(),
+            };
+            let is_withheld = |path: &Path| {
+                let inside = path
+                    .as_os_str()
+                    .as_encoded_bytes()
+                    .get(top.as_os_str().len()..);
+                is_secret_path(&String::from_utf8_lossy(inside.unwrap_or_default()))
+                    && !gate.may_read(&place(path))
+            };
             let visit = |visitor: &mut V, path: &Path| {
+                if is_withheld(path) {
+                    secret.lock().insert(path.to_owned());
+                    return None;
+                }
                 let unsaved = unsaved.get(path).map(Vec::as_slice);
                 let result = visitor(Found { path, unsaved })?;
                 // Asked last, as it is the slower test and most files fail the first.
-                let place = Place {
-                    spelled: self.place.spelled.join(path.strip_prefix(&top).ok()?),
-                    resolved: path.into(),
-                };
-                let allowed = path == top || gate.may_read(&place);
-                allowed.then(|| sender.send((place.resolved, result)).ok())?
+                let allowed = path == top || gate.may_read(&place(path));
+                allowed.then(|| sender.send((path.to_owned(), result)).ok())?
             };
-            let mut builder = WalkBuilder::new(&top);
-            builder.hidden(false).require_git(false).current_dir(&top);
-            // Chats would answer every search with the model's own words.
-            builder.filter_entry(|entry| {
-                entry.file_name() != ".git" && entry.file_name() != ".vibing"
-            });
+            let builder = walker(&top, &gate.site().root);
             builder.build_parallel().run(|| {
                 let mut visitor = visitor();
                 let (visit, stopped, walk) = (&visit, &stopped, &self);
@@ -107,14 +133,50 @@ impl Walk {
             }
             let mut results: Vec<_> = results.try_iter().collect();
             results.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
-            results
+            // Git usually ignores these, so the walk has not seen them.
+            let beside = secrets::files_in(&top);
+            let mut secret = secret.into_inner();
+            secret.extend(beside.filter(|path| self.admits(path, false) && is_withheld(path)));
+            (results, secret)
         })
-        .await)
+        .await;
+        let mut notes = Vec::from_iter(secret_note(context, secret));
+        if files.is_empty() && context.gate.hides_files() {
+            notes.push("[Files that the user's rules deny, or ask for, were left out.]".into());
+        }
+        Ok(Walked { files, notes })
     }
 
     /// Not left to the walker, where a glob would bring ignored files back in.
     fn admits(&self, path: &Path, is_folder: bool) -> bool {
         !self.globs.matched(path, is_folder).is_ignore()
             && !self.types.matched(path, is_folder).is_ignore()
+            && (is_folder
+                || self.pattern.as_ref().is_none_or(|pattern| {
+                    pattern.is_match(path.strip_prefix(&self.place.resolved).unwrap_or(path))
+                }))
     }
+}
+
+/// Names the secret files that the model could ask to read. Those that a rule denies stay unnamed.
+fn secret_note(context: &Context, files: BTreeSet<PathBuf>) -> Option<String> {
+    let workspace = &context.workspace;
+    let mut askable = files.into_iter().filter(|path| {
+        let read = Access::Read(workspace.place(&path.to_string_lossy()));
+        context.gate.verdict("Read", &[read]).action == Action::Ask
+    });
+    let named = askable.by_ref().take(MOST_NAMED);
+    let mut names: Vec<_> = named.map(|path| workspace.name(&path)).collect();
+    names.extend(askable.next().map(|_| "and more".into()));
+    let names = Some(names.join(", ")).filter(|names| !names.is_empty())?;
+    Some(format!(
+        "[Secret files were left out, and reading one asks the user: {names}]"
+    ))
+}
+
+pub fn with_notes(report: String, notes: &[String]) -> String {
+    if notes.is_empty() {
+        return report;
+    }
+    format!("{}\n{}", report.trim_end_matches('\n'), notes.join("\n"))
 }

@@ -1,7 +1,7 @@
 //! What the user has said yes to for longer than one call. It is kept in the state folder, where no
 //! project can bring its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -46,8 +46,22 @@ pub(super) struct Record {
     pub rules: Vec<String>,
     /// The project's: the trusted content of each subject.
     trusted: BTreeMap<String, Digest>,
+    /// The project's: the subjects that the user has said no to, and is not asked about again.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    refused: BTreeSet<String>,
     /// A chat's: what the user said about its frontmatter.
     pub frontmatter: Option<Standing>,
+    /// A chat's: the provider that the user chose or confirmed for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
+}
+
+impl Record {
+    /// What the user said about a subject that has no content, if they were asked.
+    pub fn answer(&self, subject: &str) -> Option<bool> {
+        let agreed = self.trusted.contains_key(subject);
+        (agreed || self.refused.contains(subject)).then_some(agreed)
+    }
 }
 
 impl Grants {
@@ -116,8 +130,33 @@ impl Grants {
         self.read(None).trusted.into_keys().collect()
     }
 
+    pub fn refused(&self) -> Vec<String> {
+        self.read(None).refused.into_iter().collect()
+    }
+
+    /// Stores a yes or a no about a subject that has no content.
+    pub(super) fn answer(&self, subject: &str, agreed: bool) -> Result<(), GrantError> {
+        if agreed {
+            return self.trust(subject, Digest::default());
+        }
+        self.update(None, |record| record.refused.extend([subject.into()]))
+    }
+
+    /// Forgets the user's answer about `subject`, so that they are asked again.
     pub fn distrust(&self, subject: &str) -> Result<(), GrantError> {
-        self.update(None, |record| drop(record.trusted.remove(subject)))
+        self.update(None, |record| {
+            record.trusted.remove(subject);
+            record.refused.remove(subject);
+        })
+    }
+
+    /// The provider that the user chose or confirmed for a chat.
+    pub fn provider(&self, chat: &str) -> Option<String> {
+        self.read(Some(chat)).provider
+    }
+
+    pub fn set_provider(&self, chat: &str, provider: &str) -> Result<(), GrantError> {
+        self.update(Some(chat), |record| record.provider = Some(provider.into()))
     }
 
     /// Whether `content` is trusted, asking `question` if it is not yet. Any yes is remembered.

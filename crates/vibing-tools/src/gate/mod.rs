@@ -1,7 +1,11 @@
 //! Where a tool call meets the policy, the stored grants and the user.
 
+mod autorun;
+mod claude_settings;
 mod grants;
 mod lookup;
+mod reading;
+mod servers;
 #[cfg(test)]
 pub(crate) mod tests;
 mod trust;
@@ -12,10 +16,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use vibing_core::options::{Action, PermissionMode, Permissions, Rule};
-use vibing_core::policy::{Access, Lists, Place, Policy, RuleError, Site, Verdict, Widening};
+use vibing_core::policy::{
+    Access, ImportedRules, Lists, Policy, RuleError, Site, Verdict, Widening,
+};
 
 pub use grants::{Grant, GrantError, Grants};
-pub(crate) use wording::visible;
+pub use servers::{LanguageServer, ServerTrust};
+pub use wording::visible;
 
 use crate::user::{Answer, Scope, User};
 use crate::workspace::resolve;
@@ -49,6 +56,8 @@ pub struct Setup<'a> {
     pub state_dir: &'a Path,
     /// Folders of chats and of configuration. The state folder is always protected.
     pub protected: Vec<PathBuf>,
+    /// The command lines of the MCP servers that may run. Changes to their scripts ask.
+    pub server_commands: Vec<String>,
     pub user: Arc<dyn User>,
 }
 
@@ -73,6 +82,8 @@ struct Chat {
     id: String,
     configured: Lists,
     rules: Vec<Rule>,
+    imported: ImportedRules,
+    servers: Arc<ServerTrust>,
     site: Site,
     folder: PathBuf,
     grants: Grants,
@@ -130,6 +141,7 @@ impl Gate {
             home: nowhere,
             state_dir: nowhere,
             protected: Vec::new(),
+            server_commands: Vec::new(),
             user,
         };
         Self::with_grants(setup, Grants::none()).expect("the rules of a test are valid")
@@ -145,16 +157,22 @@ impl Gate {
             .map(PathBuf::as_path)
             .chain([setup.state_dir]);
         let standing = Standing::of(setup.declared, grants.read(Some(setup.chat)).frontmatter);
+        let mut site = Site {
+            root: resolve(setup.root),
+            home: resolve(setup.home),
+            protected: protected.map(resolve).collect(),
+            autorun: None,
+        };
+        let servers = Arc::new(ServerTrust::new(site.root.clone(), grants.clone()));
+        let finder = autorun::Finder::new(site.clone(), setup.server_commands, servers.clone());
+        site.autorun = Some(Arc::new(finder));
         let chat = Arc::new(Chat {
             id: setup.chat.into(),
             configured,
             rules: setup.permissions.rules.clone(),
-            site: Site {
-                root: resolve(setup.root),
-                home: resolve(setup.home),
-                protected: protected.map(resolve).collect(),
-                editor_config: Some(resolve(&editor_config(setup.home))),
-            },
+            imported: claude_settings::rules(&site),
+            servers,
+            site,
             folder: resolve(setup.folder),
             grants,
             user: setup.user,
@@ -237,7 +255,11 @@ impl Gate {
             return Ok(());
         };
         let Verdict { reason, grants, .. } = verdict.clone();
-        let approval = wording::approval(tool, accesses, verdict, preview(), &chat.site);
+        let mut approval = wording::approval(tool, accesses, verdict, preview(), &chat.site);
+        approval.is_secret = approval.language == "diff"
+            && accesses.iter().any(|access| {
+                matches!(access, Access::Write(place) if self.is_secret(place, approval.detail.as_bytes()))
+            });
         match chat.user.approve(approval).await {
             Answer::No(why) if !chat.user.is_present() => {
                 Err(Refusal(format!("{reason} Refused: {why}.")))
@@ -288,11 +310,32 @@ impl Gate {
         }
     }
 
-    /// Whether a file may be read with no question, as one of many: a search result, an open buffer.
-    /// Being outside the project does not count against it, so authorise its folder first.
-    pub fn may_read(&self, place: &Place) -> bool {
-        let policy = self.compiled.lock().policy.clone();
-        policy.may_read(place)
+    pub fn site(&self) -> &Site {
+        &self.chat.site
+    }
+
+    /// What could not be read in Claude Code's settings files.
+    pub fn problems(&self) -> &[String] {
+        &self.chat.imported.problems
+    }
+
+    pub fn language_servers(&self) -> &ServerTrust {
+        &self.chat.servers
+    }
+
+    /// Asks whether `servers` may run the project's code, unless the user has answered before.
+    pub async fn ask_about(&self, mut servers: Vec<&'static LanguageServer>) {
+        let chat = &self.chat;
+        let _turn = chat.asking.lock().await;
+        let unanswered = chat.servers.answered(None);
+        servers.retain(|server| unanswered.contains(server));
+        let mode = self.compiled.lock().policy.mode();
+        match mode {
+            _ if servers.is_empty() => {}
+            PermissionMode::BypassPermissions => chat.servers.assume(&servers, true),
+            PermissionMode::DontAsk => chat.servers.assume(&servers, false),
+            _ => chat.servers.ask(&servers, chat.user.as_ref()).await,
+        }
     }
 
     /// What a command, a tool or `Tool(argument)` would get, and why.
@@ -314,12 +357,6 @@ impl Gate {
     }
 }
 
-fn editor_config(home: &Path) -> PathBuf {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    let base = variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from);
-    base.join(variable("NVIM_APPNAME").unwrap_or("nvim".into()))
-}
-
 impl Chat {
     fn compile(
         &self,
@@ -337,7 +374,14 @@ impl Chat {
                 .unwrap_or(lists.mode);
         }
         let granted: Vec<String> = grants.iter().map(|grant| grant.rule.clone()).collect();
-        let policy = Policy::new(&lists, &self.rules, &granted, self.site.clone(), &lookup)?;
+        let policy = Policy::new(
+            &lists,
+            &self.rules,
+            &self.imported,
+            &granted,
+            self.site.clone(),
+            &lookup,
+        )?;
         Ok(Compiled {
             standing,
             grants,

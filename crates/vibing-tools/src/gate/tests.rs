@@ -80,6 +80,7 @@ impl World {
             home: self.home.path(),
             state_dir: &self.state,
             protected: vec![self.root.join("chats")],
+            server_commands: Vec::new(),
             user: self.user.clone(),
         }
     }

@@ -17,7 +17,9 @@ pub fn approval(
     site: &Site,
 ) -> Approval {
     let subjects = accesses.iter().map(|access| match access {
-        Access::Read(place) | Access::Write(place) => site.show(&place.resolved).into_owned(),
+        Access::Read(place) | Access::Secret(place) | Access::Write(place) => {
+            site.show(&place.resolved).into_owned()
+        }
         Access::Shell(text)
         | Access::Script(text)
         | Access::Fetch { url: text, .. }
@@ -30,13 +32,15 @@ pub fn approval(
         (Some(Access::Script(_)), _) if tool == "Lua" => ("Run Lua in the editor".into(), "lua"),
         (Some(Access::Script(_)), _) => ("Run an Ex command".into(), "vim"),
         (Some(Access::Fetch { .. }), _) => ("Fetch a web page".into(), "text"),
-        (Some(Access::Read(_) | Access::Write(_)), [path]) => (format!("{tool} {path}"), "text"),
+        (Some(Access::Read(_) | Access::Secret(_) | Access::Write(_)), [path]) => {
+            (format!("{tool} {path}"), "text")
+        }
         (Some(Access::Read(_)), paths) => (format!("Read {} files", paths.len()), "text"),
         (Some(Access::Write(_)), paths) => (format!("Change {} files", paths.len()), "text"),
         _ => (format!("Use {tool}"), "text"),
     };
     let (detail, language) = match diff {
-        Some(diff) => (diff, "diff"),
+        Some(diff) => (visible(&diff.replace("\r\n", "\n")), "diff"),
         None => (visible(&subjects.join("\n")), language),
     };
     Approval {
@@ -45,14 +49,15 @@ pub fn approval(
         detail,
         language,
         grants: verdict.grants,
+        is_secret: false,
     }
 }
 
 /// Spells out the characters that could make text look like other text.
-pub(crate) fn visible(text: &str) -> String {
+pub fn visible(text: &str) -> String {
     let hides = |c: char| {
         c.is_control() && !"\n\t".contains(c)
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            || matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
     };
     let mut shown = String::new();
     for c in text.chars() {
@@ -76,7 +81,7 @@ pub fn trust(widenings: &[Widening]) -> Approval {
             .into(),
         detail: visible(&lines.join("\n")),
         language: "text",
-        grants: Vec::new(),
+        ..Approval::default()
     }
 }
 
@@ -134,6 +139,9 @@ pub fn explanation(
         Action::Allow => format!("Allowed. {reason}"),
         Action::Deny => format!("Refused. {reason}"),
         Action::Ask if grants.is_empty() => format!("Asks. {reason}"),
-        Action::Ask => format!("Asks. {reason} A lasting yes grants {}.", grants.join(", ")),
+        Action::Ask => format!(
+            "Asks. {reason} You could always allow {}.",
+            grants.join(", ")
+        ),
     }
 }

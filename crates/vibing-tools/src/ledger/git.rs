@@ -1,27 +1,14 @@
 //! What git already holds, so that clean tracked files need no copy. Nothing here writes to `.git`.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 
 use super::tree::Stamp;
-
-fn git(root: &Path, arguments: &[&str]) -> Command {
-    let mut git = Command::new("git");
-    // A repository's configuration can name a program as its monitor.
-    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
-    git.args(arguments).current_dir(root).stdin(Stdio::null());
-    git
-}
-
-fn output(git: &mut Command) -> Option<Vec<u8>> {
-    let output = git.output().ok()?;
-    output.status.success().then_some(output.stdout)
-}
+use crate::git::Reader;
 
 pub struct Repository {
     pub top: PathBuf,
@@ -29,17 +16,17 @@ pub struct Repository {
     pub exclude: PathBuf,
     /// The bytes in an object's name.
     name_length: usize,
+    git: Reader,
 }
 
 /// An object's name, in the first bytes.
 pub type Object = [u8; 32];
 
 pub fn repository(root: &Path) -> Option<Repository> {
-    let mut git = git(
-        root,
-        &["rev-parse", "--show-object-format", "--show-toplevel"],
-    );
-    let facts = output(git.args(["--git-path", "index", "--git-path", "info/exclude"]))?;
+    let git = Reader::open(root).ok()?;
+    let about = ["rev-parse", "--show-object-format", "--show-toplevel"];
+    let paths = ["--git-path", "index", "--git-path", "info/exclude"];
+    let facts = git.run(about.into_iter().chain(paths)).ok()?;
     let mut facts = facts.lines();
     let name_length = if facts.next()? == b"sha256" { 32 } else { 20 };
     let mut paths = facts.map(|path| root.join(OsStr::from_bytes(path)));
@@ -48,6 +35,7 @@ pub fn repository(root: &Path) -> Option<Repository> {
         index: paths.next()?,
         exclude: paths.next()?,
         name_length,
+        git,
     })
 }
 
@@ -119,9 +107,16 @@ impl Repository {
                 return Some(body[..length].to_vec());
             }
             // It was converted on checkout, most often its line endings.
-            let mut git = git(&self.top, &["cat-file", "--filters", "--path"]);
-            git.arg(path.strip_prefix(&self.top).ok()?);
-            output(git.arg(self.name(object))).filter(|content| content.len() == size as usize)
+            let (path, name) = (path.strip_prefix(&self.top).ok()?, self.name(object));
+            let convert = ["-C".as_ref(), self.top.as_os_str(), "cat-file".as_ref()];
+            let options = [
+                "--filters".as_ref(),
+                "--path".as_ref(),
+                path.as_os_str(),
+                name.as_ref(),
+            ];
+            let content = self.git.run(convert.into_iter().chain(options)).ok();
+            content.filter(|content| content.len() == size as usize)
         });
         contents.collect()
     }
@@ -130,9 +125,24 @@ impl Repository {
         if names.is_empty() {
             return None;
         }
-        let mut input = tempfile::tempfile().ok()?;
-        input.write_all(names.as_bytes()).ok()?;
-        input.rewind().ok()?;
-        output(git(&self.top, &["cat-file", "--batch"]).stdin(input))
+        let batch = (self.git).run_with_input(&["cat-file", "--batch"], names.as_bytes());
+        batch.ok()
+    }
+
+    /// The tracked files that only a filter of the repository's own could make from what git holds.
+    /// We run no such filter, so these are copied like untracked files.
+    pub fn filtered(&self) -> HashSet<Vec<u8>> {
+        if self.git.local_filters().is_empty() {
+            return HashSet::new();
+        }
+        let listing = [
+            "ls-files",
+            "-z",
+            "--full-name",
+            ":/",
+            ":(top,exclude,attr:!filter)",
+        ];
+        let paths = self.git.run(listing).unwrap_or_default();
+        paths.split_str("\0").map(Vec::from).collect()
     }
 }

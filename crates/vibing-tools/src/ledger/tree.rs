@@ -202,13 +202,14 @@ impl Tree {
 fn tracked(repository: &Repository) -> HashMap<OsString, Arc<Folder>> {
     let written =
         rustix::fs::stat(&repository.index).map_or((0, 0), |index| Stamp::of(&index).modified);
+    let filtered = repository.filtered();
     let mut runs: Vec<(Vec<u8>, Vec<_>)> = Vec::new();
     repository.tracked(|path, object, stamp| {
         let (folder, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
         let entry = Entry {
             stamp,
             // As git itself does, distrust what is no older than the index.
-            fresh: stamp.modified >= written,
+            fresh: stamp.modified >= written || filtered.contains(path),
             mode: 0,
             source: Source::Git(object),
         };

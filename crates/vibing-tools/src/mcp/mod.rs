@@ -168,6 +168,18 @@ impl Servers {
         })
     }
 
+    /// The command line of each server that may run for a project. Starts nothing.
+    pub fn command_lines(&self, root: &Path) -> Vec<String> {
+        let project = self.trusted_project(root);
+        let entries = project.servers.values();
+        let own = entries.filter_map(|entry| entry.expanded(|name| std::env::var(name).ok()).ok());
+        let servers = self.options.servers.values().cloned().chain(own);
+        let lines = servers.filter_map(|McpServer { command, args, .. }| {
+            shlex::try_join(command.iter().chain(&args).map(String::as_str)).ok()
+        });
+        lines.collect()
+    }
+
     /// Starts nothing.
     pub fn status(&self, root: &Path) -> Vec<Status> {
         let mut all: Vec<Status> = self
@@ -214,13 +226,20 @@ impl Servers {
         Grants::new(&self.state_dir, root)
     }
 
+    /// The project's `.mcp.json`, or an empty one unless the user trusts it.
+    fn trusted_project(&self, root: &Path) -> Project {
+        let trusted = |project: &Project| {
+            !project.servers.is_empty()
+                && self
+                    .grants(root)
+                    .trusts(FILE, &Digest::of(project.content()))
+        };
+        Project::read(root).ok().filter(trusted).unwrap_or_default()
+    }
+
     /// The servers that may run for a project now. Those whose trust has gone are stopped.
     fn servers(&self, root: &Path, warm: bool) -> Vec<Arc<Server>> {
-        let trusted = |project: &Project| {
-            self.grants(root)
-                .trusts(FILE, &Digest::of(project.content()))
-        };
-        let project = Project::read(root).ok().filter(trusted).unwrap_or_default();
+        let project = self.trusted_project(root);
         let server = |name: &String, config: Result<McpServer, String>| {
             let timeout = Duration::try_from_secs_f64(self.options.timeout).unwrap_or_default();
             let launch = Launch {

@@ -63,7 +63,7 @@ impl Project {
                 .into(),
             detail: visible(&self.content()),
             language: "yaml",
-            grants: Vec::new(),
+            ..Approval::default()
         }
     }
 }

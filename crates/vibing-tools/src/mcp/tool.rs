@@ -96,10 +96,7 @@ fn convert(result: &Value) -> ToolResult {
         };
     }
     let text = (!text.trim().is_empty()).then(|| message::text(text));
-    ToolResult {
-        content: text.into_iter().chain(blocks).collect(),
-        is_error,
-    }
+    ToolResult::blocks(text.into_iter().chain(blocks).collect())
 }
 
 enum Data {

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
+use vibing_core::secrets::Scanner;
 
 use super::lsp::Attached;
-use super::{AT_LENGTH, PROMPTLY, call, listing, may_quote};
+use super::{AT_LENGTH, PROMPTLY, call, listing, trust};
 use crate::output::cap;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::Document;
@@ -45,7 +46,8 @@ fn list(context: &Context, mut diagnostics: Vec<Diagnostic>, most: usize) -> Str
     let lines = diagnostics.into_iter().map(|it| {
         let name = context.workspace.name(it.path.as_ref());
         let severity = SEVERITIES[it.severity.clamp(1, SEVERITIES.len()) - 1];
-        let message = cap(it.message.trim().replace('\n', "\n  "), LONGEST_MESSAGE);
+        let message = Scanner::certain().mask_for_model(it.message.trim());
+        let message = cap(message.replace('\n', "\n  "), LONGEST_MESSAGE);
         format!("{name}:{}: {severity}: {message}", it.line)
     });
     listing(lines.collect(), most)
@@ -94,6 +96,7 @@ impl Tool for Diagnostics {
                 let buffer = json!(file.buf);
                 let found = call(context, "diagnostics.of", buffer, AT_LENGTH).await?;
                 let none = match file.servers.as_slice() {
+                    [] if !file.held.is_empty() => trust::NOT_ALLOWED,
                     [] => "No diagnostics, but no language server is attached to this file.",
                     _ => "No diagnostics.",
                 };
@@ -113,7 +116,7 @@ async fn under(context: &Context, folder: PathBuf) -> Result<Vec<Diagnostic>, To
     all.retain(|it| {
         *shown.entry(it.path.clone()).or_insert_with(|| {
             let place = context.workspace.place(&it.path);
-            place.resolved.starts_with(&folder) && may_quote(context, &place)
+            place.resolved.starts_with(&folder) && context.gate.may_quote(&place)
         })
     });
     Ok(all)
@@ -148,7 +151,8 @@ impl<'a> Watch<'a> {
 
     /// What to add to the tool's result: nothing, unless there are new errors or warnings.
     pub async fn finish(self) -> String {
-        let after = call(self.context, "diagnostics.after", self.files, PROMPTLY).await;
+        let request = json!({ "files": self.files, "untold": trust::refused_ids(self.context) });
+        let after = call(self.context, "diagnostics.after", request, PROMPTLY).await;
         let new = introduced(&self.before, after.unwrap_or_default());
         match new.as_slice() {
             [] => String::new(),

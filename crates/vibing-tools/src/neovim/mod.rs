@@ -5,14 +5,13 @@
 mod diagnostics;
 mod lsp;
 mod script;
+pub(crate) mod trust;
 mod view;
 
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use vibing_core::options::Action;
-use vibing_core::policy::{Access, Place};
 
 pub use diagnostics::Watch;
 
@@ -52,14 +51,6 @@ async fn call<T: DeserializeOwned>(
         ))
     })?;
     Ok(serde_json::from_value(answer?)?)
-}
-
-/// Whether text from a file that the call did not name may be shown, with no question.
-fn may_quote(context: &Context, place: &Place) -> bool {
-    let gate = &context.gate;
-    gate.may_read(place)
-        && (place.resolved.starts_with(context.workspace.root())
-            || gate.verdict("Read", &[Access::Read(place.clone())]).action == Action::Allow)
 }
 
 fn required<T>(field: Option<T>, name: &str) -> Result<T, ToolError> {

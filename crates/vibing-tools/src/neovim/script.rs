@@ -82,9 +82,10 @@ struct Outcome {
 fn prepare<'a>(operation: &'static str, code: String, context: &'a Context) -> Prepared<'a> {
     Prepared::new(vec![Access::Script(code.clone())], async move {
         let Outcome { ok, output } = call(context, operation, json!(code), AT_LENGTH).await?;
+        let scanner = context.output_scanner(&code).await;
         Ok(ToolResult {
             is_error: !ok,
-            ..ToolResult::ok(output)
+            ..ToolResult::ok(scanner.mask_for_model(&output))
         })
     })
 }

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use vibing_core::digest::Digest;
+use vibing_core::secrets::Scanner;
 
 use crate::gate::Gate;
 use crate::ledger::Ledger;
+use crate::secrets;
 use crate::shell::Shell;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, blocking};
 
 /// One for each turn.
 #[derive(Clone)]
@@ -24,6 +26,14 @@ pub struct Context {
     pub turn: String,
     /// Takes a running tool's output as it comes.
     pub output: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Context {
+    /// The scanner for what a program has printed. `mentions` is its command, or else its output.
+    pub(crate) async fn output_scanner(&self, mentions: &str) -> Scanner {
+        let (folder, mentions) = (self.workspace.root().to_owned(), mentions.to_owned());
+        blocking(move || secrets::scanner(&folder, &mentions)).await
+    }
 }
 
 /// The digest of what was last seen, by canonical path.

@@ -1,4 +1,4 @@
-//! The one way in for every tool call: validate, authorise, record, run, cap.
+//! The one way in for every tool call: validate, authorise, record, run, mask, cap.
 
 mod context;
 mod tool;
@@ -6,12 +6,14 @@ mod tool;
 use std::sync::Arc;
 
 use serde_json::Value;
-use vibing_core::message::{self, ToolCall, ToolResult, ToolSpec};
+use vibing_core::message::{self, Secrecy, ToolCall, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
+use vibing_core::secrets::{MODEL_MASK, Scanner};
 
 pub use context::{Context, ReadEntries, Reads};
 pub use tool::{Prepared, Tool, ToolError, spec};
 
+use crate::neovim::trust;
 use crate::output::{OUTPUT_LIMIT, cap};
 use tool::Untyped;
 
@@ -91,6 +93,9 @@ impl Registry {
             if message::kind(block) == "text"
                 && let Value::String(text) = &mut block["text"]
             {
+                if result.secrecy == Secrecy::Masked {
+                    *text = Scanner::certain().mask_for_model(text).into();
+                }
                 *text = cap(std::mem::take(text), OUTPUT_LIMIT);
             }
         }
@@ -99,12 +104,24 @@ impl Registry {
 
     async fn run(&self, context: &Context, call: &ToolCall) -> Result<ToolResult, ToolError> {
         let tool = self.find(call).ok_or_else(|| self.unknown(&call.name))?;
+        let prepared = tool.prepare(&call.input, context).await;
+        let may_change = match &prepared {
+            Ok(prepared) => prepared.accesses.iter().any(Access::changes),
+            Err(_) => !tool.is_parallel(&call.input),
+        };
+        if may_change && holds_mask(&call.input) {
+            return Err(ToolError(format!(
+                "Nothing was done: {MODEL_MASK} only stands for a secret, and would replace the real \
+                 one. Leave that text alone, or Read the file, which asks the user."
+            )));
+        }
         let Prepared {
             accesses,
             preview,
             run,
-        } = tool.prepare(&call.input, context).await?;
+        } = prepared?;
         let gate = &context.gate;
+        trust::before_change(context, &call.name, &accesses).await;
         gate.authorise(&call.name, &accesses, preview).await?;
         let opaque = |access: &Access| matches!(access, Access::Shell(_) | Access::Script(_));
         if !accesses.iter().any(opaque) {
@@ -133,5 +150,14 @@ impl Registry {
         let names: Vec<_> = self.entries.iter().map(|e| e.spec.name.as_str()).collect();
         let names = names.join(", ");
         ToolError::new(format!("There is no tool {name}. The tools are: {names}."))
+    }
+}
+
+fn holds_mask(input: &Value) -> bool {
+    match input {
+        Value::String(text) => text.contains(MODEL_MASK),
+        Value::Array(items) => items.iter().any(holds_mask),
+        Value::Object(fields) => fields.values().any(holds_mask),
+        _ => false,
     }
 }

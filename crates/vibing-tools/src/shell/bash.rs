@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
+use vibing_core::secrets::Scanner;
 
 use super::job::{FLOOD, Job, State};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
@@ -82,6 +83,8 @@ impl Tool for Bash {
 
 async fn run(line: String, input: Input, context: &Context) -> Result<ToolResult, ToolError> {
     let (shell, folder) = (&context.shell, context.workspace.root());
+    // The command may move or change the secret files, so they are read first.
+    let scanner = context.output_scanner(&line).await;
     let job = Job::start(&line, folder, &shell.hidden).map_err(|error| {
         ToolError(format!(
             "Cannot start bash in {}: {error}",
@@ -95,8 +98,7 @@ async fn run(line: String, input: Input, context: &Context) -> Result<ToolResult
         )));
     }
     let limit = input.limit(USUAL_LIMIT_MS);
-    let state = job.wait(limit, &*context.output).await;
-    let output = job.take_output();
+    let (state, output) = wait(&job, limit, &scanner, context).await;
     let note = match state {
         State::Running => Some(format!(
             "Timed out after {limit:?} and was stopped. Raise `timeout`, or use `run_in_background`."
@@ -116,7 +118,8 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
         .ok_or_else(|| ToolError(format!("There is no job {number}; it may have ended.")))?;
     let stop = input.stop == Some(true);
     let limit = if stop { Duration::ZERO } else { input.limit(0) };
-    let state = job.wait(limit, &*context.output).await;
+    let scanner = context.output_scanner("").await;
+    let (state, output) = wait(&job, limit, &scanner, context).await;
     let running = matches!(
         state,
         State::Running
@@ -134,11 +137,18 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
         false => "has ended",
     };
     Ok(report(
-        &job.take_output(),
+        &output,
         state,
         Some(format!("Job {number} {news}.")),
         false,
     ))
+}
+
+/// Returns the job's state and its new output, in which secrets are masked.
+async fn wait(job: &Job, limit: Duration, scanner: &Scanner, context: &Context) -> (State, String) {
+    let show = |text: &str| (context.output)(&scanner.mask(text).0);
+    let state = job.wait(limit, &show).await;
+    (state, scanner.mask_for_model(&job.take_output()).into())
 }
 
 fn report(output: &str, state: State, note: Option<String>, timed_out: bool) -> ToolResult {

@@ -43,8 +43,11 @@ impl Capture {
             ..
         } = std::mem::replace(self, Self::new(self.half * 2));
         if total > head.len() + tail.len() {
+            let mut tail = Vec::from(tail);
             head.truncate(whole(&head));
-            let tail = Vec::from_iter(tail.into_iter().skip_while(|byte| byte & 0xC0 == 0x80));
+            head.truncate(head.len() - partial_line(head.iter().rev()));
+            tail.drain(..partial_line(tail.iter()));
+            tail.drain(..tail.iter().take_while(|byte| *byte & 0xC0 == 0x80).count());
             let cut = total - head.len() - tail.len();
             head.extend(
                 format!("\n[… {cut} bytes truncated …]\n")
@@ -58,6 +61,13 @@ impl Capture {
         self.push(begun);
         String::from_utf8_lossy(text).into_owned()
     }
+}
+
+/// How many bytes next to a cut belong to a line that was cut in two. They are dropped, because half
+/// of a secret cannot be recognised and masked. A very long line is kept.
+fn partial_line<'a>(from_cut: impl Iterator<Item = &'a u8>) -> usize {
+    const LONGEST: usize = 2000;
+    (from_cut.take(LONGEST).position(|byte| *byte == b'\n')).unwrap_or(0)
 }
 
 /// The length of `bytes` without an unfinished character at the end.

@@ -45,10 +45,7 @@ impl Page {
         if let Some(kind) = media::kind(&self.body) {
             let block = media::block(kind, &self.body)
                 .map_err(|why| ToolError(format!("Cannot show {url}: {why}")))?;
-            return Ok(ToolResult {
-                content: vec![block],
-                is_error: false,
-            });
+            return Ok(ToolResult::blocks(vec![block]));
         }
         let text = self.text()?;
         let total = text.len();

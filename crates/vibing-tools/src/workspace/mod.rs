@@ -5,6 +5,7 @@ mod place;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +15,9 @@ use vibing_core::policy::Place;
 pub(crate) use place::{place, resolve};
 
 use crate::editor::{Buffer, Content, Editor, EditorError};
+
+/// What a buffer with no file is called, and judged as.
+pub const UNNAMED: &str = "[No Name]";
 
 /// The model reads these, so they name the way out.
 #[derive(Debug, thiserror::Error)]
@@ -91,11 +95,26 @@ impl Workspace {
         place(&path)
     }
 
+    /// The existing file that `path` names, also if it has another kind of space in its name, as a
+    /// screenshot's name has on macOS.
+    pub fn find(&self, path: &str) -> Option<Place> {
+        let wanted = self.place(path);
+        if wanted.resolved.exists() {
+            return Some(wanted);
+        }
+        let plain = |name: &OsStr| name.to_string_lossy().replace(char::is_whitespace, " ");
+        let name = Some(plain(wanted.spelled.file_name()?)).filter(|it| it.contains(' '))?;
+        let mut entries = wanted.spelled.parent()?.read_dir().ok()?.flatten();
+        Some(place(
+            &entries.find(|it| plain(&it.file_name()) == name)?.path(),
+        ))
+    }
+
     /// A path as people read it: relative, if it is inside the root.
     pub fn name(&self, path: &Path) -> String {
         match path.strip_prefix(&self.root) {
             // The editor's name for a buffer with no file.
-            _ if path.to_string_lossy().starts_with("buffer:") => "[No Name]".into(),
+            _ if path.to_string_lossy().starts_with("buffer:") => UNNAMED.into(),
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
             inside => inside.unwrap_or(path).to_string_lossy().into_owned(),
         }

@@ -122,7 +122,9 @@ async fn a_denied_file_shows_through_no_tool() {
             .type_in(&project.path(".env"), "CANARY draft\n");
         project.own_sh("ln -s .env alias").await;
         let grep = json!({ "pattern": "CANARY", "output_mode": "content" });
-        assert_eq!(project.ok("Grep", grep).await, "other:1:CANARY too\n");
+        let note = "[Secret files were left out, and reading one asks the user: .env]";
+        let expected = format!("other:1:CANARY too\n{}", if denied { "" } else { note });
+        assert_eq!(project.ok("Grep", grep).await, expected);
         for name in [".env", "alias", "x/../.env"]
             .into_iter()
             .filter(|_| denied)

@@ -36,7 +36,7 @@ use chats::Chats;
 use wire::Writer;
 
 /// Lua refuses a program of another version. The number after `+` counts changes to the protocol.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 
 /// After this long with no call, the daemon gives back what memory it can.
 const REST: Duration = Duration::from_secs(60);

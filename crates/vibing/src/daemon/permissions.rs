@@ -38,6 +38,7 @@ pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failur
             "modes": PermissionMode::ALL,
             "grants": grants.list(&id),
             "trusted": grants.trusted(),
+            "refused": grants.refused(),
         }))
     });
     visit.await

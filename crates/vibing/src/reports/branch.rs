@@ -1,14 +1,14 @@
 //! What git says of the branch that a pull request is for.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 
+use tokio::task::block_in_place;
+use vibing_agent::App;
 use vibing_agent::engine::Settings;
-use vibing_agent::{App, places};
 use vibing_reports::report::{Branch, ChangedFile};
 use vibing_tools::gate::Gate;
-use vibing_tools::shell::child;
+use vibing_tools::git::{self, Reader};
 use vibing_tools::user::Absent;
 use vibing_tools::workspace::Workspace;
 
@@ -22,42 +22,19 @@ const USUAL_BASES: [&str; 5] = [
     "master",
 ];
 
-/// Git's output, or its complaint in one line.
-pub async fn git(app: &App, folder: &Path, arguments: &[&str]) -> Result<String, Failure> {
-    let mut git = child::command("git", &app.secret_variables);
-    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"])
-        .args(arguments);
-    git.current_dir(folder)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    let output = git
-        .output()
-        .await
-        .map_err(|error| format!("cannot run git: {error}"))?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into()),
-        false => Err(format!(
-            "git: {}",
-            said.split_whitespace().collect::<Vec<_>>().join(" ")
-        )
-        .into()),
-    }
-}
-
 /// The branch that is checked out, as committed, and the repository's main work tree.
 pub async fn read(
     app: &App,
     root: &Path,
     base: Option<&str>,
 ) -> Result<(Branch, PathBuf), Failure> {
-    let top = places::git_root(root).ok_or("a pull request needs a git repository")?;
-    let name = places::git_branch(top).ok_or("no branch is checked out")?;
-    let git = async |arguments: &[&str]| git(app, top, arguments).await;
+    let top = git::work_tree(root).ok_or("a pull request needs a git repository")?;
+    let name = git::branch(top).ok_or("no branch is checked out")?;
+    let reader = Reader::with(top, |git| Ok(git.clone())).await?;
+    let git = |arguments: &[&str]| block_in_place(|| reader.text(arguments));
     let mut found = None;
     for candidate in base.as_ref().map_or(&USUAL_BASES[..], std::slice::from_ref) {
-        if let Ok(fork) = git(&["merge-base", "--end-of-options", candidate, "HEAD"]).await {
+        if let Ok(fork) = git(&["merge-base", "--end-of-options", candidate, "HEAD"]) {
             found = Some((candidate, fork));
             break;
         }
@@ -67,35 +44,15 @@ pub async fn read(
         "{name} shares no commit with {tried}; name its base with --base"
     ))?;
     let base = match *base {
-        "origin/HEAD" => git(&["rev-parse", "--abbrev-ref", base])
-            .await?
-            .trim()
-            .into(),
+        "origin/HEAD" => git(&["rev-parse", "--abbrev-ref", base])?.trim().into(),
         other => other.to_owned(),
     };
     let range = format!("{}..HEAD", fork.trim());
-    let log = git(&[
-        "log",
-        "--reverse",
-        "--no-merges",
-        "--no-show-signature",
-        "--format=%h %s",
-        &range,
-    ])
-    .await?;
+    let log = git(&["log", "--reverse", "--no-merges", "--format=%h %s", &range])?;
     let commits = log.lines().filter_map(|it| it.split_once(' '));
-    let diff = [
-        "diff",
-        "--no-ext-diff",
-        "--no-textconv",
-        "--no-color",
-        "--no-renames",
-        "--submodule=short",
-        &range,
-    ];
-    let counts = git(&[&diff[..], &["--numstat", "-z"]].concat()).await?;
-    let patches = git(&[&diff[..], &["--no-prefix"]].concat()).await?;
-    let common = git(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?;
+    let diff = |options: &[&str]| block_in_place(|| reader.diff(&[&[&*range], options].concat()));
+    let (counts, patches) = (diff(&["--numstat", "-z"])?, diff(&["--no-prefix"])?);
+    let common = git(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
     let branch = Branch {
         commits: commits
             .map(|(name, subject)| (name.into(), subject.into()))

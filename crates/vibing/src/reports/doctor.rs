@@ -1,6 +1,5 @@
 //! `vibing doctor`: whether reports will have all that they should. It sends and changes nothing.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use serde_json::Value;
@@ -33,7 +32,7 @@ pub fn run() -> Result<(), Failure> {
             Finding::Info(text) => ("note", text),
             Finding::Error(text) => ("ERROR", text),
         };
-        writeln!(io::stdout(), "{label:<6}{text}")?;
+        crate::terminal::print(&format!("{label:<6}{text}\n"))?;
     }
     match findings.iter().any(|it| matches!(it, Finding::Error(_))) {
         true => Err("see the lines marked ERROR".into()),

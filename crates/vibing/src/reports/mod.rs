@@ -10,7 +10,7 @@ mod publish;
 mod reach;
 mod shelf;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub use editor::handle;
 pub use order::Order;
 pub use reach::Reach;
 
-use crate::Failure;
+use crate::{Failure, terminal};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -65,7 +65,7 @@ pub async fn run(command: Command) -> Result<(), Failure> {
             let app = app()?;
             let progress = |text: String| {
                 if io::stderr().is_terminal() {
-                    eprintln!("{text}");
+                    terminal::note(&text);
                 }
             };
             let report = order.report(&app, &app.root, &progress).await?;
@@ -100,14 +100,10 @@ pub async fn run(command: Command) -> Result<(), Failure> {
         }
         Command::Doctor => return doctor::run(),
     };
-    problems
-        .iter()
-        .for_each(|problem| eprintln!("vibing: {problem}"));
-    match io::stdout().write_all(output.as_bytes()) {
-        // `head` has seen enough.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
+    for problem in problems {
+        terminal::note(&format!("vibing: {problem}"));
     }
+    Ok(terminal::print(&output)?)
 }
 
 pub async fn search(app: &App, reach: Reach<'_>, words: String) -> Result<Found<Hit>, Failure> {

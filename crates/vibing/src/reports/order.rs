@@ -145,7 +145,7 @@ impl Model<'_> {
             return Some(format!("there are no credentials for {provider}"));
         }
         let cap = self.app.options.agent.budget.day?;
-        let spent = engine::spent_today(self.app);
+        let spent = engine::spent_today(self.app).total();
         (spent >= cap).then(|| {
             let [spent, cap] = [spent, cap].map(dollars);
             format!("today has cost {spent}, and agent.budget.day is {cap}")

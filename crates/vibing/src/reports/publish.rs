@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use vibing_agent::{App, engine, places};
+use vibing_core::secrets;
 use vibing_reports::publish::{Obsidian, Page, Target, Wiki, slug};
-use vibing_reports::secrets;
+use vibing_tools::git::run_for_user;
 
-use super::branch::git;
 use super::{failed, shelf};
 use crate::Failure;
 
@@ -27,13 +27,15 @@ pub async fn publish(
     let published = async {
         let target = Target::configured(name, &app.options.publish)?;
         let home = matches!(target, Target::Obsidian(_)).then_some(&*app.places.home);
-        let page = Page::parse(text, &stem, home)?;
+        // A page masks what looks like a secret. Only here are the project's own secrets known.
+        let (text, masked) = vibing_tools::secrets::scanner(root, "").mask(text);
+        let page = Page::parse(&text, &stem, home)?;
         let place = match target {
             Target::Obsidian(obsidian) => to_vault(app, root, &obsidian, &page)?,
             Target::Wiki(wiki) => to_wiki(app, root, &wiki, &page).await?,
             Target::Online(service) => service.send(&page).await?,
         };
-        Ok::<_, Failure>((place, page.masked))
+        Ok::<_, Failure>((place, masked + page.masked))
     };
     match published.await {
         Ok((place, 0)) => Ok(format!("Published to {name}: {place}")),
@@ -74,40 +76,31 @@ async fn to_wiki(app: &App, root: &Path, wiki: &Wiki, page: &Page) -> Result<Str
     } else {
         (&wiki.repository).into()
     };
+    let git =
+        async |arguments: &[&str]| run_for_user(&clone, arguments, &app.secret_variables).await;
     let pushed = tokio::time::timeout(WIKI_PATIENCE, async {
-        git(
-            app,
-            &clone,
-            &[
-                "clone",
-                "--quiet",
-                "--depth=1",
-                "--no-local",
-                "--",
-                &repository,
-                ".",
-            ],
-        )
+        git(&[
+            "clone",
+            "--quiet",
+            "--depth=1",
+            "--no-local",
+            "--",
+            &repository,
+            ".",
+        ])
         .await?;
         let path = shelf::save(&clone, &slug(&page.title), &page.wiki_page())?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        git(app, &clone, &["add", "--force", "--", &name]).await?;
-        if !git(app, &clone, &["status", "--porcelain"])
-            .await?
-            .is_empty()
-        {
-            git(
-                app,
-                &clone,
-                &[
-                    "commit",
-                    "--quiet",
-                    "--message",
-                    &format!("Add {}", page.title),
-                ],
-            )
+        git(&["add", "--force", "--", &name]).await?;
+        if !git(&["status", "--porcelain"]).await?.is_empty() {
+            git(&[
+                "commit",
+                "--quiet",
+                "--message",
+                &format!("Add {}", page.title),
+            ])
             .await?;
-            git(app, &clone, &["push", "--quiet", "origin", "HEAD"]).await?;
+            git(&["push", "--quiet", "origin", "HEAD"]).await?;
         }
         Ok(name.into_owned())
     });

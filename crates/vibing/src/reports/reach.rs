@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use vibing_agent::{App, places};
+use vibing_agent::App;
 use vibing_reports::activity::Scope;
+use vibing_tools::git;
 
 use super::{capture, failed};
 
@@ -36,7 +37,7 @@ impl<'a> Reach<'a> {
             app.places.data.join("inline"),
             capture::folder(&app.places),
         ];
-        let top = places::git_root(root).unwrap_or(root);
+        let top = git::work_tree(root).unwrap_or(root);
         let own = root
             .ancestors()
             .take_while(|it| it.starts_with(top))

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use vibing_agent::{App, places};
+use vibing_agent::{App, places, unversioned};
 use vibing_reports::report::is_same_report;
 
 use super::failed;
@@ -20,12 +20,7 @@ pub fn folder(app: &App, root: &Path) -> Result<PathBuf, String> {
         true => chats.with_file_name("daily"),
         false => chats.join("daily"),
     };
-    if !folder.exists() {
-        let why =
-            "# Reports quote chats, of other projects too. Delete this file to commit them.\n*\n";
-        places::replace_file(&folder.join(".gitignore"), why.as_bytes())
-            .map_err(failed("create", &folder))?;
-    }
+    unversioned::prepare_folder(&folder).map_err(failed("create", &folder))?;
     Ok(folder)
 }
 

@@ -1,6 +1,6 @@
 //! `vibing sessions` and `vibing send`.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use serde_json::json;
@@ -9,16 +9,15 @@ use vibing_agent::places::Places;
 
 use super::peer::{self, Peer};
 use super::protocol::{LONGEST_LINE, Session};
-use crate::{Failure, stream};
+use crate::{Failure, terminal};
 
 pub async fn list(as_json: bool) -> Result<(), Failure> {
     let places = Places::from_environment(None);
     let sessions = peer::sessions(&places, &std::env::current_dir()?).await;
-    let mut stdout = io::stdout();
     if as_json {
-        return Ok(writeln!(stdout, "{}", json!(sessions))?);
+        return Ok(terminal::print(&format!("{}\n", json!(sessions)))?);
     } else if sessions.is_empty() {
-        eprintln!("No chat of this project is open in any Neovim.");
+        terminal::note("No chat of this project is open in any Neovim.");
     }
     let branch = |session: &Session| session.branch.clone().unwrap_or("-".into());
     let width = sessions
@@ -32,15 +31,14 @@ pub async fn list(as_json: bool) -> Result<(), Failure> {
             .approval
             .as_ref()
             .map(|it| format!("  [{}]", it.title));
-        writeln!(
-            stdout,
-            "{}  {:7}  {:width$}  {}{}",
+        terminal::print(&format!(
+            "{}  {:7}  {:width$}  {}{}\n",
             outline.id,
             state.as_str().unwrap_or_default(),
             branch(session),
             outline.task,
             asks.unwrap_or_default()
-        )?;
+        ))?;
     }
     Ok(())
 }
@@ -54,11 +52,13 @@ pub async fn send(name: &str, read_only: bool) -> Result<(), Failure> {
     read.map_err(|error| format!("cannot read the message: {error}"))?;
     // A pipe gets each step only once it is whole, since a retry cannot take text back.
     let live = io::stdout().is_terminal();
+    // The turn goes on even if nobody reads its reply any more.
+    let stream = |text: &str| drop(terminal::print(text));
     let hear = |progress| match progress {
         Progress::Text(text) if live => stream(&text),
         Progress::Step(text) if !text.is_empty() && live => stream("\n"),
         Progress::Step(text) if !text.is_empty() => stream(&(text + "\n")),
-        Progress::Note(note) => eprintln!("{note}"),
+        Progress::Note(note) => terminal::note(&note),
         _ => {}
     };
     let peer = Peer::of(&places, session.pid);

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tokio::net::UnixListener;
 use tokio::task::spawn_blocking;
 use vibing_agent::chat::{Chat, Progress};
-use vibing_agent::{App, approvals, places};
+use vibing_agent::{App, approvals};
+use vibing_tools::git;
 
 use super::protocol::{Connection, Instance, Pane, Request, Session, Waiting};
 use super::socket::editor_pid;
@@ -153,7 +154,7 @@ fn describe(daemon: &Daemon, app: &App, own: PathBuf, folder: &Path) -> Option<I
             title: approval.title,
         });
         Some(Session {
-            branch: places::git_branch(&outline.folder),
+            branch: git::branch(&outline.folder),
             pid: editor_pid(),
             tmux: pane(),
             outline,
@@ -188,7 +189,7 @@ fn is_related(own: &Path, folder: &Path) -> bool {
 
 /// The git folder that all work trees of a repository share.
 fn repository(folder: &Path) -> Option<PathBuf> {
-    let top = places::git_root(folder)?;
+    let top = git::work_tree(folder)?;
     let pointed = |file: PathBuf| fs::read_to_string(file).ok();
     let own = pointed(top.join(".git")).unwrap_or(".git".into());
     let own = top.join(own.trim_start_matches("gitdir:").trim());

@@ -112,7 +112,7 @@ impl Chat {
             [usage.prompt(), usage.cache_read, usage.output].map(usage_line::tokens);
         let (cost, today) = (
             usage_line::cost(&usage),
-            usage_line::dollars(engine::spent_today(&self.app)),
+            usage_line::dollars(engine::spent_today(&self.app).known),
         );
         self.channel.note(&format!("This chat: {cost}, for {input} tokens in ({cached} from the cache) and {output} out.\nAll chats today: {today}."));
         Ok(())

@@ -3,10 +3,11 @@
 use serde_json::json;
 use vibing_core::chat::LineEdit;
 use vibing_core::chat::frontmatter::Value;
+use vibing_tools::git;
 
 use crate::chat::{Chat, trash};
 use crate::engine::Settings;
-use crate::{Error, Result, places};
+use crate::{Error, Result};
 
 impl Chat {
     pub(super) fn save(&mut self, argument: &str) -> Result<()> {
@@ -16,7 +17,7 @@ impl Chat {
             ));
         }
         self.claim()?;
-        self.buffer.save()?;
+        self.save_file()?;
         let name = self.workspace()?.name(self.buffer.path());
         self.channel.note(&format!("Saved {name}."));
         Ok(())
@@ -82,7 +83,7 @@ impl Chat {
             let trusted = self.app.grants(&root).trust(&subject, digest);
             trusted.map_err(Error::refused)?;
         }
-        let base = places::git_root(&root).unwrap_or(&root);
+        let base = git::work_tree(&root).unwrap_or(&root);
         let written = folder.strip_prefix(base).unwrap_or(&folder);
         let written = Some(written.to_string_lossy()).filter(|it| !it.is_empty());
         self.buffer.set(

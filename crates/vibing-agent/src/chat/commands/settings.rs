@@ -78,6 +78,9 @@ impl Chat {
             return self.show_setting("provider", &current, &self.app.providers.names().join(", "));
         }
         let provider = self.app.providers.get(name)?;
+        let (conversation, _) = self.identity()?;
+        let grants = self.app.grants(&self.settings()?.root);
+        (grants.set_provider(&conversation.id, name)).map_err(Error::refused)?;
         if current != name {
             self.buffer
                 .set("model", Value::Text(provider.default_model()))?;

@@ -98,16 +98,17 @@ impl Chat {
         let Some(contribution) = contribution else {
             return Ok(());
         };
-        let content = chat::escaped(contribution.content.trim_end());
+        let content = contribution.content.trim_end();
         if contribution.request {
             self.buffer.set_draft(&Draft {
-                message: content,
+                message: content.into(),
                 ..draft.clone()
             });
             let started = self.start_turn();
             self.return_to_draft(Some(draft.message).filter(|it| !it.is_empty()).as_slice());
             return started;
         }
+        let content = chat::escaped(content);
         let time = Time::from(&jiff::ZonedDateTime::now());
         let header = match contribution.role {
             Role::User => chat::user_header(time),

@@ -5,8 +5,10 @@ use std::path::Path;
 use bstr::ByteSlice;
 use vibing_core::chat::frontmatter::{self, Value};
 use vibing_core::chat::{self, LineEdit};
+use vibing_core::digest::Digest;
 use vibing_core::message::Role;
 
+use crate::approvals::OutsideChat;
 use crate::chat::journal::Record;
 use crate::chat::{Chat, Finish, copies};
 use crate::context::language_name;
@@ -108,7 +110,7 @@ impl Chat {
 
     fn move_file(&mut self, title: &str) -> Result<()> {
         self.claim()?;
-        self.buffer.save()?;
+        self.save_file()?;
         let created = self.buffer.frontmatter()?.created_at;
         let day = created.and_then(|it| it.get(..10)?.parse::<jiff::civil::Date>().ok());
         let day = day.unwrap_or_else(|| jiff::ZonedDateTime::now().date());
@@ -145,7 +147,12 @@ impl Chat {
             question.instruction,
             language.as_deref().unwrap_or("the user's language")
         );
+        let session = self.buffer.frontmatter()?.session_id.unwrap_or_default();
         Ok(async move {
+            let (chat, user) = (Digest::of(session), OutsideChat(app.approvals.clone()));
+            settings
+                .confirm_provider(&app, chat.as_str(), &user)
+                .await?;
             let errand = Errand {
                 provider: &settings.provider,
                 model: (!question.cheaply).then_some(&settings.model),

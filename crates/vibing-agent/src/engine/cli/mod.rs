@@ -194,7 +194,7 @@ pub struct Question<'a> {
 }
 
 impl Question<'_> {
-    pub async fn ask(&self, app: &App, program: &Path) -> Result<Reply> {
+    pub async fn ask(&self, app: &App, program: &Path, report: &mut Report<'_>) -> Result<Reply> {
         let launch = Launch {
             program: program.into(),
             folder: app.root.clone(),
@@ -207,7 +207,7 @@ impl Question<'_> {
         };
         let mut session = Session::start(app, &launch, self.system, &[], None).await?;
         let messages = [Message::user(self.prompt)];
-        let mut reply = session.ask(&messages, &messages, &mut |_| {}).await?;
+        let mut reply = session.ask(&messages, &messages, report).await?;
         reply.usage += session.extra_usage;
         Ok(reply)
     }

@@ -8,7 +8,7 @@ use crate::options::{Action, PermissionMode};
 use crate::policy::access::{Lookup, Place, Resolver};
 use crate::policy::rules::{Act, RuleSet, Subject};
 use crate::policy::shell::{Line, Role, Scraps, Word};
-use crate::policy::{builtin, paths, suggest};
+use crate::policy::{paths, suggest};
 
 /// How many folders a line may be in before we stop following its `cd`s.
 const MOST_FOLDERS: usize = 32;
@@ -263,8 +263,7 @@ impl<'a> Walk<'a> {
         policy
             .restriction(subject, &what, false, &grant)
             .or_else(|| {
-                let secret =
-                    builtin::is_secret(place, &policy.site.root) && self.exists(&place.resolved);
+                let secret = policy.site.is_secret(place) && self.exists(&place.resolved);
                 secret.then(|| policy.permission(subject, &what, &Need::Knowing(SECRET), &grant))
             })
     }

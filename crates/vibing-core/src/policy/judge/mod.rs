@@ -2,42 +2,18 @@
 
 mod line;
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use url::Url;
 
 use super::access::{Access, Place, Resolver};
+use super::imported::ImportedRules;
 use super::lists::Lists;
 use super::pattern::{RuleError, needs_nothing, tool_key};
 use super::rules::{Act, Hit, Rule, RuleSet, Subject};
+use super::site::{Autorun, Site};
 use super::{builtin, suggest};
 use crate::options::{self, Action, PermissionMode};
-
-/// Where a chat works. The paths are canonical.
-#[derive(Clone, Debug, Default)]
-pub struct Site {
-    pub root: PathBuf,
-    pub home: PathBuf,
-    /// Further folders in which every change asks: chats, grants, configuration.
-    pub protected: Vec<PathBuf>,
-    /// Neovim's configuration, where a change asks unless a rule with a path allows it.
-    pub editor_config: Option<PathBuf>,
-}
-
-impl Site {
-    /// Relative inside the project, else absolute.
-    pub fn show<'a>(&self, path: &'a Path) -> Cow<'a, str> {
-        match path.strip_prefix(&self.root) {
-            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
-            inside => inside.unwrap_or(path).to_string_lossy(),
-        }
-    }
-
-    fn holds(&self, place: &Place) -> bool {
-        place.resolved.starts_with(&self.root)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
@@ -120,12 +96,14 @@ enum Need {
 }
 
 const SECRET: &str = "it may hold secrets";
+const FOUND_SECRET: &str = "it contains what looks like a key, a token or a password";
 const PROTECTED: &str = "it belongs to git, a chat, or the editor's or agent's configuration";
 
 impl Policy {
     pub fn new(
         lists: &Lists,
         rules: &[options::Rule],
+        imported: &ImportedRules,
         grants: &[String],
         site: Site,
         resolve: Resolver,
@@ -142,7 +120,8 @@ impl Policy {
                 .iter()
                 .map(|rule| Rule::listed(rule, &name));
             RuleSet::new(
-                configured.chain(listed).collect::<Result<_, _>>()?,
+                (configured.chain(listed).chain(imported.compile(action)))
+                    .collect::<Result<_, _>>()?,
                 action,
                 &site,
                 resolve,
@@ -162,6 +141,15 @@ impl Policy {
             )?,
             site,
         })
+    }
+
+    pub fn mode(&self) -> PermissionMode {
+        self.mode
+    }
+
+    /// Whether a deny or ask rule singles out some files, which searches then leave out.
+    pub fn hides_files(&self) -> bool {
+        self.deny.singles_out("read") || self.ask.singles_out("read")
     }
 
     /// Judges a call. Shell lines start in `folder`. With `read_only`, which says why, nothing may
@@ -223,19 +211,20 @@ impl Policy {
             hits.retain(|hit| !hit.is_bare() || hit.rule.names("read"));
             hits
         };
-        let permits = |wanted: fn(&Hit) -> bool| {
+        let permits = |wanted: &dyn Fn(&Hit) -> bool| {
             [&self.allow, &self.grants]
                 .into_iter()
                 .any(|r| hits(r).iter().any(wanted))
         };
         let scoped: fn(&Hit) -> bool = |hit| !hit.is_bare();
-        let leaves = !site.holds(place) && place.spelled.starts_with(&site.root);
+        let leaves =
+            !place.resolved.starts_with(&site.root) && place.spelled.starts_with(&site.root);
         hits(&self.deny).is_empty()
             && (self.mode == PermissionMode::BypassPermissions
                 || (!hits(&self.ask).iter().any(scoped)
                     || hits(&self.grants).iter().any(Hit::is_exact))
-                    && (!builtin::is_secret(place, &site.root) || permits(|hit| hit.is_knowing()))
-                    && (!leaves || permits(scoped)))
+                    && (!site.is_secret(place) || permits(&|hit| hit.is_knowing(Act::Read(place))))
+                    && (!leaves || permits(&scoped)))
     }
 
     fn access(
@@ -248,6 +237,7 @@ impl Policy {
     ) -> Verdict {
         match access {
             Access::Read(place) => self.read(key, place),
+            Access::Secret(place) => self.read_with(key, place, Some(FOUND_SECRET)),
             Access::Write(place) => self.write(key, place),
             Access::Shell(line) => self.shell(key, line, folder, resolve),
             Access::Script(code) => self.script(tool, key, code, folder, resolve),
@@ -272,11 +262,16 @@ impl Policy {
     }
 
     fn read(&self, tool: &str, place: &Place) -> Verdict {
-        let secret = builtin::is_secret(place, &self.site.root);
-        let need = match self.site.holds(place) {
-            _ if secret => Need::Knowing(SECRET),
-            true => Need::Rule,
-            false => Need::Scoped("it is outside the project"),
+        self.read_with(tool, place, self.site.is_secret(place).then_some(SECRET))
+    }
+
+    /// `secrecy` says why the file is secret, if it is.
+    fn read_with(&self, tool: &str, place: &Place, secrecy: Option<&'static str>) -> Verdict {
+        let secret = secrecy.is_some();
+        let need = match secrecy {
+            Some(why) => Need::Knowing(why),
+            None if self.site.holds(place) => Need::Rule,
+            None => Need::Scoped(self.site.why_outside()),
         };
         let what = format!("Reading {}", self.site.show(&place.resolved));
         let is_folder = matches!(tool, "glob" | "grep");
@@ -299,7 +294,7 @@ impl Policy {
     fn write(&self, tool: &str, place: &Place) -> Verdict {
         let inside = self.site.holds(place);
         let need = self.protection(place).unwrap_or(match self.mode {
-            _ if !inside => Need::Scoped("it is outside the project"),
+            _ if !inside => Need::Scoped(self.site.why_outside()),
             PermissionMode::Default => Need::Scoped("the mode is default"),
             PermissionMode::AcceptEdits => Need::Nothing("the mode is acceptEdits"),
             _ => Need::Rule,
@@ -324,13 +319,23 @@ impl Policy {
             place.resolved.starts_with(folder) || place.spelled.starts_with(folder)
         };
         let mut folders = protected.iter().filter(holds).peekable();
-        let within =
-            folders.peek().is_some() || self.site.editor_config.iter().any(|folder| holds(&folder));
+        let within = folders.peek().is_some();
         if builtin::is_protected(place, root) || folders.any(|folder| !root.starts_with(folder)) {
             return Some(Need::Answer(PROTECTED));
         }
-        // Someone who works on their configuration can say yes for good.
-        within.then_some(Need::Scoped(PROTECTED))
+        let autorun = self.site.autorun.as_ref();
+        Some(match autorun.and_then(|files| files.kind_of(place)) {
+            Some(Autorun::GitHook) => Need::Answer("git runs it as a hook"),
+            Some(Autorun::Script) => Need::Answer("a hook or an MCP server runs it"),
+            Some(Autorun::StartupFile) => Need::Answer("a start-up file is a link to it"),
+            Some(Autorun::BuildFile) => {
+                Need::Answer("a language server that you did not allow would run it")
+            }
+            // Someone who works on their configuration can allow that for good.
+            Some(Autorun::EditorConfig) => Need::Scoped(PROTECTED),
+            None if within => Need::Scoped(PROTECTED),
+            None => return None,
+        })
     }
 
     fn fetch(&self, tool: &str, url: &str, private: bool) -> Verdict {
@@ -432,7 +437,7 @@ impl Policy {
         let suffices = |hit: &Hit| match need {
             Need::Nothing(_) | Need::Rule => true,
             Need::Scoped(_) => !hit.is_bare(),
-            Need::Knowing(_) => hit.is_knowing(),
+            Need::Knowing(_) => hit.is_knowing(subject.act),
             Need::Answer(_) => false,
         };
         let hit = [&self.grants, &self.allow]

@@ -186,7 +186,7 @@ fn undoing_every_widening_lets_nothing_through_that_the_configuration_does_not()
             root: "/home/me/p".into(),
             ..Site::default()
         };
-        Policy::new(lists, &[], &[], site, &lookup).unwrap()
+        Policy::new(lists, &[], &Default::default(), &[], site, &lookup).unwrap()
     };
     for _ in 0..500 {
         let (configured, mut declared) = (random(), random());

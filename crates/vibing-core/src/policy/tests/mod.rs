@@ -51,6 +51,7 @@ fn compile(permissions: Value, grants: &[String]) -> Result<Policy, RuleError> {
     Policy::new(
         &Lists::configured(&permissions),
         &permissions.rules,
+        &Default::default(),
         grants,
         site,
         &lookup,

@@ -2,11 +2,12 @@
 
 use futures::future::join_all;
 use serde_json::{Value, json};
+use vibing_core::secrets::{MODEL_MASK, Scanner};
 
 use super::server::{self, Server};
 use super::text::Text;
 use super::{Operation, Query, gather, items};
-use crate::neovim::{listing, may_quote, required};
+use crate::neovim::{listing, required};
 use crate::output::shown;
 use crate::registry::ToolError;
 
@@ -152,7 +153,7 @@ async fn quote(query: &Query<'_>, mut found: Vec<Found>) -> String {
         .collect();
     let quotable = files.iter().filter_map(|(_, place)| place.as_ref());
     let quotable =
-        quotable.filter(|it| it.resolved == query.place.resolved || may_quote(context, it));
+        quotable.filter(|it| it.resolved == query.place.resolved || context.gate.may_quote(it));
     let paths = quotable.map(|place| place.resolved.clone()).collect();
     let mut texts = workspace.texts(paths).await.unwrap_or_default();
     let (mut lines, mut withheld) = (Vec::new(), 0);
@@ -160,7 +161,7 @@ async fn quote(query: &Query<'_>, mut found: Vec<Found>) -> String {
         let text = place
             .as_ref()
             .and_then(|it| texts.remove(&it.resolved))
-            .map(Text::new);
+            .map(|text| Text::new(Scanner::certain().mask_bytes(&text, MODEL_MASK).0.into()));
         let name = match place {
             None => group[0].uri.clone(),
             Some(place) if text.is_some() || context.gate.may_read(&place) => {

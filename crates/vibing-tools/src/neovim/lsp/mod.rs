@@ -15,7 +15,7 @@ use vibing_core::policy::{Access, Place};
 
 pub(super) use server::{Attached, load};
 
-use super::{required, summary};
+use super::{required, summary, trust};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use server::Server;
 use text::{Range, Text};
@@ -143,6 +143,7 @@ impl<'a> Query<'a> {
                     "No language server is running. Give a file_path, so that its server starts."
                         .into()
                 }
+                (true, _) if !file.held.is_empty() => trust::NOT_ALLOWED.into(),
                 (true, _) => {
                     format!("No language server is attached to {name}. Use Grep and Edit.")
                 }

@@ -14,7 +14,7 @@ use vibing_core::policy::{Access, Place};
 
 use super::server;
 use super::text::{Encoding, Text, TextEdit};
-use crate::neovim::{Watch, listing, may_quote};
+use crate::neovim::{Watch, listing, trust};
 use crate::registry::{Context, ToolError};
 use crate::workspace::{Document, FileError};
 
@@ -278,10 +278,11 @@ impl<'a> Plan<'a> {
         let mut accesses = Vec::new();
         for File { place, before, .. } in self.files.values() {
             accesses.push(Access::Write(place.clone()));
-            if before.is_some() && !may_quote(self.context, place) {
+            if before.is_some() && !self.context.gate.may_quote(place) {
                 accesses.push(Access::Read(place.clone()));
             }
         }
+        trust::before_change(self.context, "Lsp", &accesses).await;
         let diff =
             |file: &File| merge::unified(&self.name(file), file.before.as_deref(), file.after());
         let preview = || Some(self.files.values().map(diff).collect());

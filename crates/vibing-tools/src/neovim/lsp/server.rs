@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::text::{Encoding, Text};
-use crate::neovim::{AT_LENGTH, PROMPTLY, call};
+use crate::neovim::{AT_LENGTH, PROMPTLY, call, trust};
 use crate::registry::{Context, ToolError};
 use crate::workspace::{Document, FileError};
 
@@ -25,6 +25,8 @@ pub struct Attached {
     /// The buffer's indentation, as `FormattingOptions`.
     pub formatting: Value,
     pub servers: Vec<Server>,
+    /// The ids of the servers that would have started for it, had the user allowed that.
+    pub held: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -63,15 +65,24 @@ impl Attached {
             Some(path) => Some(loadable(context, path).await?),
             None => None,
         };
-        let request = json!({ "path": path, "method": method });
-        call(context, "lsp.servers", request, AT_LENGTH).await
+        loop {
+            let request = json!({ "path": path, "method": method, "hold": trust::hold(context) });
+            let attached: Self = call(context, "lsp.servers", request, AT_LENGTH).await?;
+            if !trust::before_start(context, &attached.held).await? {
+                return Ok(attached);
+            }
+        }
     }
 }
 
 /// Gives a file a buffer, and returns its number.
 pub async fn load(context: &Context, path: &Path) -> Result<i64, ToolError> {
     let path = loadable(context, path).await?;
-    call(context, "hidden.load", path, PROMPTLY).await
+    let request = json!({ "path": path, "hold": trust::hold(context) });
+    let (buffer, held): (i64, Vec<String>) =
+        call(context, "hidden.open", request, PROMPTLY).await?;
+    trust::before_start(context, &held).await?;
+    Ok(buffer)
 }
 
 /// The path for the editor, once it is sure to lead to a file that can be read.

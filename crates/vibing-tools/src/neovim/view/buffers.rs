@@ -6,17 +6,18 @@ use serde::Deserialize;
 use serde_json::json;
 use vibing_core::digest::Digest;
 use vibing_core::merge;
-use vibing_core::message::ToolResult;
+use vibing_core::message::{Secrecy, ToolResult};
 use vibing_core::policy::Access;
+use vibing_core::secrets::{self, is_secret_path};
 
-use crate::neovim::{PROMPTLY, call, listing};
+use crate::neovim::{PROMPTLY, call, listing, lsp};
 use crate::output::numbered;
 use crate::registry::{Context, Prepared, ToolError};
+use crate::workspace::UNNAMED;
 
 const MOST_LISTED: usize = 300;
 /// How much of a terminal's end is read, unless a line is given.
 const TERMINAL_LINES: usize = 200;
-const UNNAMED: &str = "[No Name]";
 
 #[derive(Deserialize)]
 struct Buffer {
@@ -45,6 +46,8 @@ impl Buffer {
         match self.name.as_str() {
             "" if self.kind.is_empty() => UNNAMED.into(),
             "" => format!("[{}]", self.kind),
+            // A terminal is named after its command line.
+            name if self.kind == "terminal" => secrets::mask(name).0,
             name => context.workspace.name(name.as_ref()),
         }
     }
@@ -66,8 +69,40 @@ impl Buffer {
         vec![plugins, read(file_name.unwrap_or("."))]
     }
 
+    /// Returns `text`, which is from this buffer, as the model may see it. A terminal's is masked, as
+    /// all output of programs is. Any other could be written back, so it asks if it holds a secret.
+    async fn reveal(
+        &self,
+        context: &Context,
+        text: String,
+    ) -> Result<(String, Secrecy), ToolError> {
+        if self.kind == "terminal" {
+            let scanner = context
+                .output_scanner(&format!("{text}\n{}", self.name))
+                .await;
+            return Ok((scanner.mask_for_model(&text).into(), Secrecy::Masked));
+        }
+        let file_name = Path::new(&self.name).file_name().and_then(|it| it.to_str());
+        let name = match file_name {
+            _ if self.is_file() => &self.name,
+            Some(name) if is_secret_path(name) => name,
+            _ => UNNAMED,
+        };
+        let (gate, place) = (&context.gate, context.workspace.place(name));
+        let secrecy = gate.authorise_text("Read", &place, text.as_bytes()).await?;
+        Ok((text, secrecy))
+    }
+
     async fn numbered(context: &Context, number: u32) -> Result<Self, ToolError> {
         call(context, "inventory.buffer", json!(number), PROMPTLY).await
+    }
+}
+
+/// Loads a buffer that the user has listed and not loaded, as the agent loads any other file.
+pub async fn load(context: &Context, number: u32) -> Result<i64, ToolError> {
+    match Buffer::numbered(context, number).await? {
+        buffer if buffer.lines == 0 && buffer.is_file() => lsp::load(context, &buffer.path).await,
+        buffer => Ok(buffer.number),
     }
 }
 
@@ -136,9 +171,11 @@ pub async fn selection(context: &Context) -> Result<Prepared<'_>, ToolError> {
     } else {
         "Last selected"
     };
-    let report = format!("{which} in {title}, lines {first}-{last}:\n{}", found.text);
-    let run = async { Ok(ToolResult::ok(report)) };
-    Ok(Prepared::new(found.buffer.reading(context), run))
+    Ok(Prepared::new(found.buffer.reading(context), async move {
+        let (text, secrecy) = found.buffer.reveal(context, found.text).await?;
+        let report = format!("{which} in {title}, lines {first}-{last}:\n{text}");
+        Ok(ToolResult::ok(report).with(secrecy))
+    }))
 }
 
 pub async fn read(
@@ -149,7 +186,8 @@ pub async fn read(
     let buffer = Buffer::numbered(context, number).await?;
     Ok(Prepared::new(buffer.reading(context), async move {
         let request = json!({ "buf": number, "name": buffer.name });
-        let mut text: String = call(context, "inventory.text", request, PROMPTLY).await?;
+        let text = call(context, "inventory.text", request, PROMPTLY).await?;
+        let (mut text, secrecy) = buffer.reveal(context, text).await?;
         context.reads.note(&buffer.path, text.as_bytes());
         let mut first = line.map(|it| it as usize);
         if buffer.kind == "terminal" {
@@ -159,7 +197,7 @@ pub async fn read(
             ));
         }
         let text = text.trim_start_matches('\u{feff}');
-        Ok(ToolResult::ok(numbered(text.as_bytes(), first, None)))
+        Ok(ToolResult::ok(numbered(text.as_bytes(), first, None)).with(secrecy))
     }))
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-use super::{PROMPTLY, call, lsp, required, summary};
+use super::{PROMPTLY, call, lsp, required, summary, trust};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::FileError;
 
@@ -138,7 +138,7 @@ fn open(context: &Context, input: Input) -> Result<Prepared<'_>, ToolError> {
     };
     Ok(Prepared::new(vec![Access::Read(place)], async move {
         let buf = match buffer {
-            Some(number) => number.into(),
+            Some(number) => buffers::load(context, number).await?,
             None => lsp::load(context, &path).await?,
         };
         let request = json!({ "buf": buf, "line": input.line, "split": input.split });
@@ -182,7 +182,7 @@ fn mark<'a>(
         show(
             context,
             operation,
-            json!({ "marks": marks, "title": input.text }),
+            json!({ "marks": marks, "title": input.text, "hold": trust::hold(context) }),
         )
         .await
     }))

@@ -9,6 +9,7 @@ use vibing_core::chat::frontmatter::{self, BOM, Frontmatter, Value};
 use vibing_core::chat::mention::Draft;
 use vibing_core::chat::{self, DRAFT_HEADER, Document, TITLE, Time, ToolLine};
 use vibing_core::message::Role;
+use vibing_core::secrets::{MASK, Scanner};
 
 use crate::Failure;
 
@@ -36,14 +37,30 @@ struct Said {
     modified_files: Vec<String>,
 }
 
-/// Any name that does not end in `.html`, `.htm` or `.json` gets the chat as it is.
-pub fn by_extension(path: &Path, text: &[u8]) -> Result<Vec<u8>, Failure> {
+/// Returns the copy, and the number of secrets that are masked in it. A name that does not end in
+/// `.html`, `.htm` or `.json` gets the chat's own format.
+pub fn by_extension(
+    path: &Path,
+    text: &[u8],
+    scanner: &Scanner,
+) -> Result<(Vec<u8>, usize), Failure> {
+    // A mask in the frontmatter would be a list to YAML, so only the title is masked there.
+    let body = frontmatter::rows(text).ok().flatten();
+    let (head, body) = text.split_at(body.map_or(0, |it| chat::offset_of_row(text, it.end + 1)));
+    let (body, mut masked) = scanner.mask_bytes(body, MASK);
+    let mut text = [head, &body].concat();
+    let title = Frontmatter::parse(&text).unwrap_or_default().title;
+    if let (title, count @ 1..) = scanner.mask(title.as_deref().unwrap_or_default()) {
+        frontmatter::set(&text, "title", Value::Text(&title))?.apply(&mut text);
+        masked += count;
+    }
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    Ok(match extension.to_str() {
-        Some("html" | "htm") => Export::of(text).page().into(),
-        Some("json") => (serde_json::to_string_pretty(&Export::of(text))? + "\n").into(),
-        _ => text.into(),
-    })
+    let bytes = match extension.to_str() {
+        Some("html" | "htm") => Export::of(&text).page().into(),
+        Some("json") => (serde_json::to_string_pretty(&Export::of(&text))? + "\n").into(),
+        _ => text,
+    };
+    Ok((bytes, masked))
 }
 
 /// Our JSON as a chat again. Anything else is taken to be one already.

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use ignore::WalkBuilder;
 use memchr::memmem::Finder;
 use parking_lot::Mutex;
 
@@ -77,9 +76,7 @@ impl Index {
     /// What git ignores is left out.
     fn walk(folder: &Path) -> Self {
         let began = Instant::now();
-        let mut walk = WalkBuilder::new(folder);
-        walk.hidden(false).require_git(false);
-        walk.filter_entry(|it| it.file_name() != ".git" && it.file_name() != ".vibing");
+        let walk = vibing_tools::files::walker(folder, folder);
         let (mut names, mut entries) = (String::new(), Vec::new());
         for entry in walk.build().flatten().skip(1).take(MOST_NAMES) {
             let name = entry

@@ -15,6 +15,8 @@ use tokio::task::spawn_blocking;
 use vibing_agent::chat::{self, Listed, trash};
 use vibing_agent::engine::Settings;
 use vibing_agent::{App, Error, places};
+use vibing_core::secrets::Scanner;
+use vibing_tools::secrets;
 
 use crate::Failure;
 use crate::daemon::{Call, Daemon};
@@ -89,21 +91,39 @@ impl Asker {
 
 pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failure> {
     let (app, request) = (daemon.app()?, call.request()?);
-    let text = match call.chat {
+    let open = match call.chat {
         Some(snapshot) => {
-            let text = |chat: &mut chat::Chat| Ok(chat.text().to_vec());
+            let root = app.root.clone();
+            let copy = |chat: &mut chat::Chat| {
+                let folder = chat.settings().map_or(root, |settings| settings.folder);
+                let text = chat.text().to_vec();
+                Ok(OpenChat { text, folder })
+            };
             daemon
                 .chats
-                .visit(app.clone(), Some(snapshot), text)
+                .visit(app.clone(), Some(snapshot), copy)
                 .await?
         }
-        None => Vec::new(),
+        None => OpenChat::default(),
     };
-    spawn_blocking(move || answer(&daemon, &app, request, &text)).await?
+    spawn_blocking(move || answer(&daemon, &app, request, &open)).await?
 }
 
-/// `text` is that of the chat that the request came through.
-fn answer(daemon: &Daemon, app: &App, request: Request, text: &[u8]) -> Result<Value, Failure> {
+/// The chat that a request came through.
+#[derive(Default)]
+struct OpenChat {
+    text: Vec<u8>,
+    folder: PathBuf,
+}
+
+impl OpenChat {
+    /// Finds the secrets in its text, for a copy that other people may see.
+    fn scanner(&self) -> Scanner {
+        secrets::scanner(&self.folder, &String::from_utf8_lossy(&self.text))
+    }
+}
+
+fn answer(daemon: &Daemon, app: &App, request: Request, open: &OpenChat) -> Result<Value, Failure> {
     let (runtime, state) = (tokio::runtime::Handle::current(), &app.places.state);
     let known = &daemon.library.chats;
     let folders = |root: &Path| app.places.chat_folders(&app.options.chat, root);
@@ -113,7 +133,7 @@ fn answer(daemon: &Daemon, app: &App, request: Request, text: &[u8]) -> Result<V
         }
         Request::List { root, words } => json!(list::matching(known, &folders(&root), &words)),
         Request::Trash {} => json!(list::deleted(state)),
-        Request::Restore { path } => json!(trash::restore(state, &path)?),
+        Request::Restore { path } => json!(trash::restore(app, &path)?),
         Request::Neighbour { root, path, step } => {
             json!(list::neighbour(
                 known,
@@ -147,15 +167,15 @@ fn answer(daemon: &Daemon, app: &App, request: Request, text: &[u8]) -> Result<V
                 )
                 .into());
             }
-            let bytes = export::by_extension(&path, text)?;
+            let (bytes, masked) = export::by_extension(&path, &open.text, &open.scanner())?;
             places::replace_file(&path, &bytes).map_err(Error::file("write", &path))?;
-            Value::Null
+            json!({ "masked": masked })
         }
         Request::Load { root, source } => {
             let bytes = runtime.block_on(transfer::read(app, &source))?;
             json!(chat::import(app, &root, &export::as_markdown(bytes)?)?)
         }
-        Request::Outgoing {} => json!(transfer::outgoing(app, text)?),
+        Request::Outgoing {} => json!(transfer::outgoing(app, &open.text, &open.scanner())?),
         Request::Share { text, url } => json!(runtime.block_on(transfer::post(app, &url, text))?),
     })
 }

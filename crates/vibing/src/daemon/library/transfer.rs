@@ -10,8 +10,8 @@ use vibing_agent::{App, Error};
 use vibing_core::chat::frontmatter::{self, Frontmatter, Value};
 use vibing_core::chat::{self, Document};
 use vibing_core::error::root_cause;
+use vibing_core::secrets::Scanner;
 use vibing_llm::Http;
-use vibing_reports::secrets;
 
 use crate::Failure;
 
@@ -28,7 +28,7 @@ pub struct Outgoing {
 }
 
 /// The turns, with the title and the model. The draft and all other frontmatter stay here.
-pub fn outgoing(app: &App, text: &[u8]) -> Result<Outgoing, Failure> {
+pub fn outgoing(app: &App, text: &[u8], scanner: &Scanner) -> Result<Outgoing, Failure> {
     let (head, document) = (
         Frontmatter::parse(text).map_err(Error::from)?,
         Document::parse(text),
@@ -46,7 +46,8 @@ pub fn outgoing(app: &App, text: &[u8]) -> Result<Outgoing, Failure> {
     if let Some(home) = app.places.home.to_str().filter(|it| it.len() > 1) {
         text = text.replace(&format!("{home}/"), "~/");
     }
-    let (text, masked) = secrets::mask(&text);
+    let (text, masked) = scanner.mask(&text);
+    let text = text.into_owned();
     let url = app.options.chat.share_url.clone();
     address(&url).ok_or("option chat.share_url takes an http:// or https:// address")?;
     Ok(Outgoing { text, url, masked })

@@ -12,7 +12,6 @@ use vibing_agent::App;
 use vibing_core::message::{ToolCall, ToolResult, ToolSpec};
 use vibing_reports::report::Kind;
 use vibing_reports::search::words_in_uri;
-use vibing_reports::secrets::mask;
 
 use crate::Failure;
 use crate::reports::{self, Order, Reach};
@@ -80,25 +79,30 @@ async fn facts(input: Value) -> Result<String, Failure> {
     let order: Order = serde_json::from_value(input)?;
     let app = App::headless(Value::Null)?;
     let report = order.facts(&app, &app.root).await?;
-    Ok(answer(report.markdown(&app.places.home), &report.problems))
+    Ok(answer(
+        &app,
+        &report.markdown(&app.places.home),
+        &report.problems,
+    ))
 }
 
 async fn search(input: Value) -> Result<String, Failure> {
     let Search { words, all } = serde_json::from_value(input)?;
     let app = App::headless(Value::Null)?;
     let found = reports::search(&app, if all { Reach::All } else { Reach::Project }, words).await?;
-    let lines = found
-        .items
-        .iter()
-        .map(|hit| mask(&hit.to_string()).0 + "\n");
+    let lines = found.items.iter().map(|hit| format!("{hit}\n"));
     let lines: String = lines.collect();
     let none = lines
         .is_empty()
         .then(|| "No chat holds those words.".into());
-    Ok(answer(none.unwrap_or(lines), &found.problems))
+    Ok(answer(&app, &none.unwrap_or(lines), &found.problems))
 }
 
-fn answer(mut text: String, problems: &[String]) -> String {
+fn answer(app: &App, text: &str, problems: &[String]) -> String {
+    let mut text = vibing_tools::secrets::scanner(&app.root, "")
+        .mask(text)
+        .0
+        .into_owned();
     text.extend(problems.iter().map(|it| format!("\nLeft out: {it}")));
     if text.len() > LONGEST_ANSWER {
         text.truncate(text.floor_char_boundary(LONGEST_ANSWER));

@@ -1,0 +1,77 @@
+//! Where a chat works, and which files there need special care.
+
+use std::borrow::Cow;
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::access::Place;
+use super::builtin;
+
+/// The paths are canonical.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub root: PathBuf,
+    pub home: PathBuf,
+    /// Further folders in which every change asks: chats, grants, configuration.
+    pub protected: Vec<PathBuf>,
+    pub autorun: Option<Arc<dyn AutorunFiles>>,
+}
+
+/// Why a file would later run by itself, so that changing it is as good as running a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Autorun {
+    GitHook,
+    /// A hook or an MCP server names it.
+    Script,
+    /// A start-up file is a link to it.
+    StartupFile,
+    /// It is part of Neovim's configuration. A rule with a path can allow changes to these.
+    EditorConfig,
+    /// A language server that the user does not trust with the project builds with it.
+    BuildFile,
+}
+
+/// Finding these files takes I/O, which the policy leaves to its caller.
+pub trait AutorunFiles: Debug + Send + Sync {
+    fn kind_of(&self, place: &Place) -> Option<Autorun>;
+}
+
+impl Site {
+    /// Relative inside the project, else absolute.
+    pub fn show<'a>(&self, path: &'a Path) -> Cow<'a, str> {
+        match path.strip_prefix(&self.root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            inside => inside.unwrap_or(path).to_string_lossy(),
+        }
+    }
+
+    /// The home folder and the folders above it are never a project.
+    pub fn is_project(&self) -> bool {
+        !self.home.starts_with(&self.root)
+    }
+
+    /// Whether a file belongs to the project.
+    pub fn holds(&self, place: &Place) -> bool {
+        self.is_project() && place.resolved.starts_with(&self.root)
+    }
+
+    /// Whether a file's name says that it holds secrets.
+    pub fn is_secret(&self, place: &Place) -> bool {
+        builtin::is_secret(place, &self.root)
+    }
+
+    /// Whether a file is of a kind in which a likely secret should be taken for a real one.
+    pub fn may_hold_tokens(&self, place: &Place) -> bool {
+        builtin::may_hold_tokens(place, &self.root)
+    }
+
+    /// Why a file that the project does not hold needs a rule of its own.
+    pub(super) fn why_outside(&self) -> &'static str {
+        if self.is_project() {
+            "it is outside the project"
+        } else {
+            "this chat was started in the home folder or above it, which is not a project"
+        }
+    }
+}

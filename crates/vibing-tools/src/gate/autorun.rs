@@ -1,0 +1,283 @@
+//! The files that later run by themselves: git's hooks, the scripts that hooks and MCP servers name,
+//! and whatever a start-up file is a link to.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use bstr::ByteSlice;
+use ignore::WalkBuilder;
+use serde_json::Value;
+use vibing_core::policy::{Autorun, AutorunFiles, PROTECTED_NAMES, Place, Site};
+
+use super::claude_settings;
+use super::servers::ServerTrust;
+use crate::git::{self, Reader};
+use crate::workspace::{disk, resolve};
+
+/// In the home folder, beside [`PROTECTED_NAMES`].
+const IN_HOME: [&str; 9] = [
+    ".claude/hooks",
+    ".claude/settings.json",
+    ".ssh/config",
+    ".ssh/rc",
+    ".tmux.conf",
+    ".vim",
+    ".wezterm.lua",
+    ".xprofile",
+    "Library/LaunchAgents",
+];
+const IN_CONFIG: [&str; 11] = [
+    "autostart",
+    "direnv",
+    "fish",
+    "git",
+    "hypr",
+    "nushell",
+    "systemd/user",
+    "tmux",
+    "vibing",
+    "wezterm",
+    "zsh",
+];
+
+/// Hook managers, and the files from which they take the commands to run.
+const HOOK_MANAGERS: [(&str, &[&str]); 3] = [
+    ("pre_commit", &[".pre-commit-config.yaml"]),
+    (
+        "lefthook",
+        &[
+            "lefthook.yml",
+            ".lefthook.yml",
+            "lefthook-local.yml",
+            ".lefthook",
+        ],
+    ),
+    (
+        "lint-staged",
+        &[
+            ".lintstagedrc",
+            ".lintstagedrc.json",
+            ".lintstagedrc.js",
+            "lint-staged.config.js",
+        ],
+    ),
+];
+
+const SCRIPT_EXTENSIONS: [&str; 14] = [
+    "bash", "cjs", "exs", "fish", "js", "lua", "mjs", "mts", "php", "pl", "py", "rb", "sh", "ts",
+];
+
+/// Limits on the search for links in one configuration folder.
+const DEEPEST_LINK: usize = 5;
+const MOST_ENTRIES: usize = 5000;
+/// A larger hook is a compiled program.
+const LARGEST_HOOK: usize = 256 << 10;
+
+/// Looks for the files when a change is first judged, so a turn that only reads does not pay for it.
+#[derive(Debug)]
+pub struct Finder {
+    site: Site,
+    /// The command lines of the MCP servers that may run.
+    server_commands: Vec<String>,
+    servers: Arc<ServerTrust>,
+    found: OnceLock<Vec<(PathBuf, Autorun)>>,
+}
+
+impl Finder {
+    pub fn new(site: Site, server_commands: Vec<String>, servers: Arc<ServerTrust>) -> Self {
+        Self {
+            site,
+            server_commands,
+            servers,
+            found: OnceLock::new(),
+        }
+    }
+
+    /// Canonical paths of files and folders. The kinds that no rule can allow come first.
+    fn find(&self) -> Vec<(PathBuf, Autorun)> {
+        let Site { root, home, .. } = &self.site;
+        let top = git::work_tree(root).unwrap_or(root);
+        let (hooks, mut commands) = git_hooks(top, home);
+        commands.extend(claude_hook_commands(&self.site));
+        commands.extend(self.server_commands.iter().cloned());
+        let folders = [&[top.into(), root.clone()], &hooks[..hooks.len().min(1)]].concat();
+        let scripts = (commands.iter()).flat_map(|command| scripts_in(command, &folders, home));
+        let scripts: Vec<_> = scripts.collect();
+
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let config = variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), Into::into);
+        // These three hold data, and are too large to search. Changes to them ask by their names.
+        let names = PROTECTED_NAMES.iter();
+        let names = names.filter(|name| ![".git", ".claude", ".vibing"].contains(name));
+        let startup = (names.flat_map(|name| [home.join(name), root.join(name)]))
+            .chain(IN_HOME.map(|name| home.join(name)))
+            .chain(IN_CONFIG.map(|name| config.join(name)))
+            .chain(variable("ZDOTDIR").map(|it| Path::new(&it).join(".zshrc")))
+            .chain([
+                root.join(".claude/settings.json"),
+                root.join(".claude/hooks"),
+            ]);
+        let editor = config.join(variable("NVIM_APPNAME").unwrap_or("nvim".into()));
+
+        let mut found = Vec::new();
+        let mut add = |kind, paths: Vec<PathBuf>| {
+            // Someone who works in such a folder must be able to allow changes to it.
+            let kind_of = |path: &PathBuf| {
+                if root.starts_with(path) {
+                    Autorun::EditorConfig
+                } else {
+                    kind
+                }
+            };
+            found.extend(paths.into_iter().map(|path| (kind_of(&path), path)));
+        };
+        add(
+            Autorun::GitHook,
+            hooks.iter().flat_map(|it| with_link_targets(it)).collect(),
+        );
+        add(Autorun::Script, scripts);
+        add(
+            Autorun::StartupFile,
+            startup.flat_map(|it| with_link_targets(&it)).collect(),
+        );
+        add(Autorun::EditorConfig, with_link_targets(&editor));
+        found.sort_by_key(|(kind, _)| *kind == Autorun::EditorConfig);
+        found.into_iter().map(|(kind, path)| (path, kind)).collect()
+    }
+}
+
+impl AutorunFiles for Finder {
+    fn kind_of(&self, place: &Place) -> Option<Autorun> {
+        if self.servers.is_refused_build_file(place) {
+            return Some(Autorun::BuildFile);
+        }
+        let mut found = self.found.get_or_init(|| self.find()).iter();
+        let (_, kind) = found.find(|(path, _)| place.resolved.starts_with(path))?;
+        Some(*kind)
+    }
+}
+
+/// Where `path` leads, and where the links inside it lead.
+fn with_link_targets(path: &Path) -> Vec<PathBuf> {
+    let mut targets = vec![resolve(path)];
+    if path.is_dir() {
+        let mut walk = WalkBuilder::new(path);
+        walk.standard_filters(false).max_depth(Some(DEEPEST_LINK));
+        walk.filter_entry(|entry| entry.file_name() != ".git");
+        let entries = walk.build().flatten().take(MOST_ENTRIES);
+        let links = entries.filter(|entry| entry.path_is_symlink());
+        targets.extend(links.map(|link| resolve(link.path())));
+    }
+    targets
+}
+
+/// The hooks folder and the other files that tell git what to run, and the commands in them.
+fn git_hooks(top: &Path, home: &Path) -> (Vec<PathBuf>, Vec<String>) {
+    let git = top.join(".git").exists().then(|| Reader::open(top).ok());
+    let Some(git) = git.flatten() else {
+        return Default::default();
+    };
+    let settings = git.settings();
+    let configured = settings.iter().rfind(|it| it.key == "core.hookspath");
+    let mut folder = match configured.map(|it| it.value.to_str_lossy()) {
+        Some(path) => expand(&path, top, home),
+        None => git::common_folder(top).join("hooks"),
+    };
+    // Husky keeps its own stubs in `.husky/_`, and those run the user's hooks in `.husky`.
+    if folder.ends_with("_") {
+        folder.pop();
+    }
+    let hooks = fs::read_dir(&folder).into_iter().flatten().flatten();
+    let hooks = hooks.filter(|hook| !hook.file_name().to_string_lossy().ends_with(".sample"));
+    let mut commands: Vec<_> = hooks.filter_map(|hook| text_of(&hook.path())).collect();
+    let in_use = |name: &str| commands.iter().any(|it| it.contains(name));
+    let managers = HOOK_MANAGERS.iter().filter(|(name, _)| in_use(name));
+    let managed = managers
+        .flat_map(|(_, files)| *files)
+        .map(|it| top.join(it));
+    let managed: Vec<_> = managed.collect();
+    commands.extend(managed.iter().filter_map(|file| text_of(file)));
+    let sections = ["core.", "filter.", "diff.", "merge.", "hook."];
+    let programs =
+        (settings.iter()).filter(|it| sections.iter().any(|s| it.key.starts_with_str(s)));
+    commands.extend(programs.map(|it| it.value.to_string()));
+    let mut files = [vec![folder], managed].concat();
+    files.extend(settings.iter().filter_map(|it| it.file.clone()));
+    files.dedup();
+    (files, commands)
+}
+
+fn text_of(path: &Path) -> Option<String> {
+    let bytes = disk::read(path).ok()??;
+    (bytes.len() <= LARGEST_HOOK).then(|| bytes.to_str_lossy().into())
+}
+
+fn claude_hook_commands(site: &Site) -> Vec<String> {
+    fn strings(value: &Value) -> Vec<String> {
+        match value {
+            Value::String(text) => vec![text.clone()],
+            Value::Array(items) => items.iter().flat_map(strings).collect(),
+            Value::Object(fields) => fields.values().flat_map(strings).collect(),
+            _ => Vec::new(),
+        }
+    }
+    let files = claude_settings::files(site).into_iter();
+    let texts = files.filter_map(|(path, _)| text_of(&path));
+    let settings =
+        texts.filter_map(|text| serde_json::from_str(text.trim_start_matches('\u{feff}')).ok());
+    let commands = |it: Value| [strings(&it["hooks"]), strings(&it["statusLine"])].concat();
+    settings.flat_map(commands).collect()
+}
+
+/// The scripts that a command names, in any of `folders`. They need not exist yet.
+fn scripts_in(command: &str, folders: &[PathBuf], home: &Path) -> Vec<PathBuf> {
+    let lines = command
+        .lines()
+        .filter(|it| !it.trim_start().starts_with('#'));
+    let words = lines.flat_map(|line| {
+        let words = shlex::split(line).into_iter().flatten();
+        // A word in quotes may be a path with a space in it, or a command for `sh -c`.
+        let parts = line.split(|it: char| it.is_whitespace() || "\"'`=;|&<>(){},".contains(it));
+        words.chain(parts.map(String::from))
+    });
+    let (mut scripts, mut follows_module_option) = (Vec::new(), false);
+    for word in words.filter(|word| !word.is_empty()) {
+        // In `$ROOT/a.sh` and `$(dirname "$0")/a.sh`, the start stands for one of the folders.
+        let rest = word
+            .split_once('/')
+            .filter(|_| word.starts_with(['$', '/']));
+        let mut names = Vec::from_iter(
+            [&*word]
+                .into_iter()
+                .chain(rest.map(|it| it.1))
+                .map(String::from),
+        );
+        if std::mem::replace(&mut follows_module_option, word == "-m") {
+            let module = word.replace('.', "/");
+            names.extend([format!("{module}.py"), format!("{module}/__main__.py")]);
+        }
+        let paths = names
+            .iter()
+            .flat_map(|name| folders.iter().map(move |it| expand(name, it, home)));
+        scripts.extend(
+            paths
+                .filter(|path| is_script(path))
+                .map(|path| resolve(&path)),
+        );
+    }
+    scripts
+}
+
+fn expand(path: &str, folder: &Path, home: &Path) -> PathBuf {
+    (path.strip_prefix("~/")).map_or_else(|| folder.join(path), |rest| home.join(rest))
+}
+
+fn is_script(path: &Path) -> bool {
+    let extension = path.extension().and_then(|it| it.to_str());
+    let is_executable =
+        |file: fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
+    extension.is_some_and(|it| SCRIPT_EXTENSIONS.contains(&it))
+        || path.metadata().is_ok_and(is_executable)
+}
