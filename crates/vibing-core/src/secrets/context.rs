@@ -162,7 +162,10 @@ impl<'a> Assignment<'a> {
         let value = self.value;
         let is_path = ["/", "./", "~/"].iter().any(|it| value.starts_with_str(it));
         let is_word = |word: &&str| value.eq_ignore_ascii_case(word.as_bytes());
+        let is_variable = value.contains(&b'_')
+            && (value.iter()).all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
         is_placeholder(value)
+            || is_variable
             || is_path && !is_random(value, 32)
             || !self.quoted && b"-=:".contains(&value[0])
             || ORDINARY_VALUES.iter().any(is_word)

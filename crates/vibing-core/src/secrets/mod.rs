@@ -130,6 +130,11 @@ pub fn mask(text: &str) -> (String, usize) {
     (masked.into(), count)
 }
 
+/// Compiles the patterns, which takes a few milliseconds, so that the first tool call need not.
+pub fn warm() {
+    mask("");
+}
+
 fn is_masked(text: &[u8]) -> bool {
     text.starts_with_str(MASK) || text.starts_with_str(MODEL_MASK)
 }

@@ -91,6 +91,7 @@ fn code_and_prose_about_secrets_are_left_alone() {
         "password = request.form[\"password\"]; login(password=password); password = entered",
         "PASSWORD_MIN_LENGTH=12 PASSWORD_FILE=/run/a password_field: 'pw1' if password == other:",
         "token: \"identifier\", key = \"user1\", max_tokens: 64000, token = lexer.next()",
+        "api_key = \"OPENAI_API_KEY\"",
         "--- PASS: TestShelf (0.00s)\nPWD=/home/me\n12 passed, bypass=1234a",
         "session_id: 0b6f1c0e-5a0d-4f0e-9d55-2f3f6f3c8a11",
         "The password is incorrect. Pass the --password flag. mysql --port 3306",

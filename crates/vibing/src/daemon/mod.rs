@@ -184,7 +184,10 @@ impl Daemon {
         let app = App::new(options, places, hello.root, editor, self.approvals.clone())?;
         app.providers.warm();
         let state = app.places.state.clone();
-        tokio::task::spawn_blocking(move || Ledger::prune(&state));
+        tokio::task::spawn_blocking(move || {
+ vibing_core::secrets::warm();
+ Ledger::prune(&state)
+});
         *self.app.lock() = Some(app);
         self.socket.listen(self);
         Ok(greeting)
