@@ -115,7 +115,7 @@ function M.reconfigure()
     version = version,
     options = config.given,
     socket = vim.v.servername ~= "" and vim.v.servername or vim.fn.serverstart(),
-    root = vim.fn.getcwd(),
+    root = require("vibing.paths").folder(),
     data = vim.fn.stdpath("data"),
   }
   H.send({ method = "hello", params = hello }, function(err, result)

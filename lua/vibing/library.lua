@@ -108,7 +108,7 @@ end
 ---@return string
 function H.root()
   local chat = chats.get()
-  return chat and chat.root or vim.fn.getcwd()
+  return chat and chat.root or require("vibing.paths").folder()
 end
 
 ---@param method string

@@ -31,7 +31,7 @@ function M.command(args)
       H.summarise(servers)
     end
   end
-  local chats, params = require("vibing.chat"), { action = action, folder = vim.fn.getcwd() }
+  local chats, params = require("vibing.chat"), { action = action, folder = require("vibing.paths").folder() }
   local chat = chats.get()
   if chat then
     return chats.request(chat, "mcp.command", params, show)

@@ -8,6 +8,20 @@ function M.absolute(path)
   return path ~= "" and vim.fn.fnamemodify(vim.fs.normalize(path, { expand_env = false }), ":p") or ""
 end
 
+---The folder that the user works in. Under 'autochdir' the current folder only follows the current file.
+---@return string
+function M.folder()
+  local current = vim.fn.getcwd()
+  if not vim.o.autochdir then
+    return current
+  end
+  local top, start = vim.fs.root(current, ".git"), vim.uv.fs_realpath(vim.env.PWD or "")
+  if top and not vim.startswith(vim.uv.os_homedir() .. "/", top .. "/") then
+    return top
+  end
+  return start and vim.startswith(current .. "/", start .. "/") and start or current
+end
+
 ---Identifies a file as it is now, if there is one. The daemon computes the same for chats.
 ---@param path string
 ---@return string?

@@ -4,16 +4,22 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 use parking_lot::Mutex;
 use serde_json::Value;
 use vibing_core::chat::ToolStyle;
+use vibing_core::environment::Environment;
 use vibing_core::options::Options;
 use vibing_llm::Providers;
 use vibing_tools::editor::Editor;
 use vibing_tools::gate::Grants;
 use vibing_tools::mcp::Servers;
+use vibing_tools::project::Project;
+use vibing_tools::workspace::Workspace;
 
 use crate::approvals::Approvals;
+use crate::context::memory;
 use crate::outbox::Outbox;
 use crate::places::{self, Places};
 use crate::{Error, Result};
@@ -28,8 +34,8 @@ pub struct App {
     pub editor: Option<Arc<dyn Editor>>,
     pub outbox: Outbox,
     pub approvals: Arc<Approvals>,
-    /// The environment variables that no child process inherits.
-    pub secret_variables: Vec<String>,
+    pub environment: Environment,
+    pub time_zone: TimeZone,
     pub(crate) tool_style: ToolStyle,
     /// The problems in instruction files that have stopped a send once already.
     pub(crate) reported: Mutex<HashSet<String>>,
@@ -48,12 +54,13 @@ impl App {
 
     pub fn new(
         options: Options,
+        environment: Environment,
         places: Places,
         root: PathBuf,
         editor: Option<Arc<dyn Editor>>,
         approvals: Arc<Approvals>,
     ) -> Result<Arc<Self>> {
-        let providers = Providers::new(&options);
+        let providers = Providers::new(&options, &environment);
         let publishing = options
             .publish
             .values()
@@ -61,9 +68,11 @@ impl App {
             .filter(|(key, _)| key.ends_with("_env"));
         let mut secret_variables = providers.secret_variables();
         secret_variables.extend(publishing.filter_map(|(_, name)| name.as_str().map(String::from)));
+        let environment = environment.hiding(secret_variables);
         Ok(Arc::new(Self {
-            servers: Servers::new(&options.mcp, secret_variables.clone(), &places.state),
-            secret_variables,
+            servers: Servers::new(&options.mcp, environment.clone(), &places.state),
+            time_zone: time_zone(&environment),
+            environment,
             tool_style: ToolStyle::new(&options.ui).map_err(Error::refused)?,
             providers,
             outbox: approvals.outbox().clone(),
@@ -76,22 +85,57 @@ impl App {
         }))
     }
 
+    /// The time on the client's clock.
+    pub fn now(&self) -> ZonedDateTime {
+        Timestamp::now().to_zoned_datetime(self.time_zone.clone())
+    }
+
+    pub fn workspace(&self, folder: &Path) -> Workspace {
+        Workspace::new(folder, self.editor.clone(), self.environment.clone())
+    }
+
+    /// The project that the canonical `folder` is in. Whatever version 0.2.0 stored for that folder
+    /// alone is moved to the project.
+    pub fn project(&self, folder: &Path) -> Project {
+        let project = Project::of(folder);
+        if folder != project.main {
+            if let Err(error) = Grants::migrate(&self.places.state, folder, &project) {
+                tracing::warn!(%error, "grants were not moved to their project");
+            }
+            if let Err(error) = memory::migrate(&self.places, folder, &project.main) {
+                tracing::warn!(%error, "notes were not moved to their project");
+            }
+        }
+        project
+    }
+
     pub fn grants(&self, root: &Path) -> Grants {
         Grants::new(&self.places.state, root)
     }
 
     /// For the commands that run with no editor, in the current folder.
     pub fn headless(setup: Value) -> Result<Arc<Self>> {
-        let places = Places::from_environment(None);
+        let environment = std::env::vars_os().collect();
+        let places = Places::new(&environment, None);
         let root =
             std::env::current_dir().map_err(Error::file("find", "the current folder".as_ref()))?;
         let approvals = Arc::new(Approvals::new(Outbox::nowhere()));
         Self::new(
             Self::read_options(&places, setup)?,
+            environment,
             places,
             root,
             None,
             approvals,
         )
     }
+}
+
+/// `TZ` holds a zone's name, the path of its file, or a POSIX rule.
+fn time_zone(environment: &Environment) -> TimeZone {
+    let zone = environment.text("TZ").and_then(|value| {
+        let name = value.trim_start_matches(':').rsplit("zoneinfo/").next()?;
+        TimeZone::get(name).or_else(|_| TimeZone::posix(name)).ok()
+    });
+    zone.unwrap_or_else(TimeZone::system)
 }

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use vibing_core::environment::Environment;
 use vibing_core::options::{Chat, SaveLocation};
+use vibing_tools::project::Project;
 use vibing_tools::workspace::Workspace;
 
 #[derive(Clone, Debug)]
@@ -21,10 +23,11 @@ pub struct Places {
 
 impl Places {
     /// `editor_data` is Neovim's `stdpath("data")`.
-    pub fn from_environment(editor_data: Option<PathBuf>) -> Self {
-        let home = std::env::home_dir().unwrap_or_default();
+    pub fn new(environment: &Environment, editor_data: Option<PathBuf>) -> Self {
+        let home = environment.get("HOME").map(PathBuf::from);
+        let home = home.or_else(std::env::home_dir).unwrap_or_default();
         let xdg = |name: &str, fallback: &str| {
-            let set = std::env::var_os(name).map(PathBuf::from);
+            let set = environment.get(name).map(PathBuf::from);
             set.filter(|it| it.is_absolute())
                 .unwrap_or_else(|| home.join(fallback))
         };
@@ -37,6 +40,11 @@ impl Places {
         }
     }
 
+    /// For a command that runs in a shell.
+    pub fn of_process() -> Self {
+        Self::new(&std::env::vars_os().collect(), None)
+    }
+
     /// A path from options or a command: it may start with `~`, or be relative to `root`.
     pub fn expand(&self, path: &str, root: &Path) -> PathBuf {
         match Path::new(path).strip_prefix("~") {
@@ -45,25 +53,28 @@ impl Places {
         }
     }
 
-    /// Where new chats go.
-    pub fn chat_folder(&self, options: &Chat, root: &Path) -> PathBuf {
-        let [project, user, custom] = self.chat_folders(options, root);
-        match options.save_location_type {
-            SaveLocation::Project => project,
-            SaveLocation::User => user,
-            SaveLocation::Custom => custom,
+    /// Where the new chats of `folder`'s project go.
+    pub fn chat_folder(&self, options: &Chat, folder: &Path) -> PathBuf {
+        let main = Project::of(folder).main;
+        match (options.save_location_type, &options.save_dir) {
+            (SaveLocation::Project, _) => main.join(".vibing/chat"),
+            (SaveLocation::Custom, Some(custom)) => self.expand(custom, &main),
+            _ => self.data.join("chats"),
         }
     }
 
-    /// The project, user and custom chat folders. The last two may be the same.
-    pub fn chat_folders(&self, options: &Chat, root: &Path) -> [PathBuf; 3] {
-        let user = self.data.join("chats");
-        let custom = options.save_dir.as_ref().map(|dir| self.expand(dir, root));
-        [
-            root.join(".vibing/chat"),
-            user.clone(),
-            custom.unwrap_or(user),
-        ]
+    /// Every folder that may hold chats of `folder`'s project. Version 0.2.0 saved them under the
+    /// folder that Neovim was started in, so those from `folder` upwards are among them.
+    pub fn chat_folders(&self, options: &Chat, folder: &Path) -> Vec<PathBuf> {
+        let Project { main, work_tree } = Project::of(folder);
+        let above = folder.ancestors();
+        let above = above.take_while(|it| it.starts_with(&work_tree) && *it != main);
+        let mut folders = vec![self.data.join("chats")];
+        for base in above.chain([main.as_path()]) {
+            folders.push(base.join(".vibing/chat"));
+            folders.extend(options.save_dir.iter().map(|it| self.expand(it, base)));
+        }
+        folders
     }
 }
 

@@ -14,15 +14,15 @@ use crate::{App, places};
 const COMMENT: &str = "# Chats and reports can quote secrets. `git add -f` shares one.";
 
 /// Makes `folder`, and has git ignore everything in it.
-pub fn prepare_folder(folder: &Path) -> io::Result<()> {
-    ignore_in(folder, "*")
+pub fn prepare_folder(app: &App, folder: &Path) -> io::Result<()> {
+    ignore_in(app, folder, "*")
 }
 
 /// Makes a folder for chats. One of the user's choosing may hold other things, so there only the
 /// chats are ignored.
-pub(crate) fn prepare_chat_folder(folder: &Path) -> io::Result<()> {
+pub(crate) fn prepare_chat_folder(app: &App, folder: &Path) -> io::Result<()> {
     let is_ours = folder.ends_with(".vibing/chat") && !folder.is_symlink();
-    ignore_in(folder, if is_ours { "*" } else { "*.vibing" })
+    ignore_in(app, folder, if is_ours { "*" } else { "*.vibing" })
 }
 
 /// Call this before saving a chat. One that the user keeps elsewhere is theirs to commit, unless its
@@ -34,12 +34,12 @@ pub(crate) fn prepare_for_chat(chat: &Path, app: &App, root: &Path) -> io::Resul
     let real = folder.canonicalize().ok();
     let known = app.places.chat_folders(&app.options.chat, root);
     if real.is_none() || known.iter().any(|it| it.canonicalize().ok() == real) {
-        prepare_chat_folder(folder)?;
+        prepare_chat_folder(app, folder)?;
     }
     Ok(())
 }
 
-fn ignore_in(folder: &Path, pattern: &str) -> io::Result<()> {
+fn ignore_in(app: &App, folder: &Path, pattern: &str) -> io::Result<()> {
     let file = folder.join(".gitignore");
     if file.symlink_metadata().is_err() {
         places::create_private_folder(folder)?;
@@ -51,7 +51,7 @@ fn ignore_in(folder: &Path, pattern: &str) -> io::Result<()> {
         .then(|| places::read_text(&file))
         .transpose()?;
     let text = text.unwrap_or_default();
-    if has_rule(&text, pattern) || exclude(&folder.canonicalize()?, pattern) {
+    if has_rule(&text, pattern) || exclude(app, &folder.canonicalize()?, pattern) {
         return Ok(());
     }
     // The project's rules bring the files back in, and only a later line can overrule them.
@@ -72,7 +72,7 @@ fn has_rule(rules: &str, pattern: &str) -> bool {
 
 /// Adds a rule to the repository's `info/exclude`, which unlike a tracked `.gitignore` changes nothing
 /// that could be committed. Returns whether git now ignores the files.
-fn exclude(folder: &Path, pattern: &str) -> bool {
+fn exclude(app: &App, folder: &Path, pattern: &str) -> bool {
     let excluded = || {
         let top = git::work_tree(folder)?;
         let inside = Path::new("/").join(folder.strip_prefix(top).ok()?);
@@ -85,7 +85,7 @@ fn exclude(folder: &Path, pattern: &str) -> bool {
         }
         let examples = ["chat-0.vibing", "0.md"];
         let examples = &examples[..if pattern == "*" { 2 } else { 1 }];
-        let git = Reader::open(folder).ok()?;
+        let git = Reader::open(folder, &app.environment).ok()?;
         let ignored = git.text(&[&["check-ignore", "--no-index"], examples].concat());
         Some(ignored.ok()?.lines().count() == examples.len())
     };

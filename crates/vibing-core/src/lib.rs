@@ -5,6 +5,7 @@
 
 pub mod chat;
 pub mod digest;
+pub mod environment;
 pub mod error;
 pub mod event;
 pub mod history;

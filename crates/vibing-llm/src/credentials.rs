@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 use tokio::sync::Mutex;
+use vibing_core::environment::Environment;
 
 use crate::Error;
 
@@ -35,7 +36,7 @@ pub enum Credentials {
 pub struct KeyCommand {
     program: String,
     arguments: Vec<String>,
-    hidden_variables: Vec<String>,
+    environment: Environment,
     /// Locked while the command runs, so that parallel chats ask for a passphrase once.
     cached: Mutex<Option<Key>>,
 }
@@ -50,7 +51,11 @@ pub struct Variable<'a> {
 impl Credentials {
     /// The first of `variables` that is set, else `command`. That is `None` for a provider that
     /// has no such option, and empty if the option is not set.
-    pub fn find(variables: Vec<Variable>, command: Option<&[String]>, hidden: &[String]) -> Self {
+    pub fn find(
+        variables: Vec<Variable>,
+        command: Option<&[String]>,
+        environment: &Environment,
+    ) -> Self {
         let Some(first) = variables.first() else {
             return Self::NotNeeded;
         };
@@ -74,7 +79,7 @@ impl Credentials {
             Some([program, arguments @ ..]) => Self::Command(KeyCommand {
                 program: program.clone(),
                 arguments: arguments.into(),
-                hidden_variables: hidden.into(),
+                environment: environment.clone(),
                 cached: Mutex::default(),
             }),
             _ => Self::Missing(format!("{problem}; {advice}")),
@@ -120,9 +125,7 @@ impl KeyCommand {
     /// The key is the first line, as password managers print notes below it.
     async fn run(&self) -> Result<Key, String> {
         let mut command = Command::new(&self.program);
-        for name in &self.hidden_variables {
-            command.env_remove(name);
-        }
+        command.env_clear().envs(self.environment.inherited());
         command.args(&self.arguments);
         let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
         let output = tokio::time::timeout(COMMAND_TIMEOUT, running)

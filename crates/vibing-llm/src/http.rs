@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION};
-use reqwest::{Certificate, Client, Response, Url, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, Url, redirect};
 use sse_stream::SseByteStream;
+use vibing_core::environment::Environment;
 use vibing_core::error::root_cause;
 
 use crate::reply::{Decoder, Draft, Report};
@@ -27,26 +28,20 @@ const LARGEST_ERROR: usize = 64 << 10;
 /// The clients that all providers share. Each is built when first needed.
 pub struct Http {
     idle_timeout: Duration,
-    certificate_file: Option<String>,
+    environment: Environment,
     remote: OnceLock<Result<Client, Error>>,
     /// For plain HTTP to this machine, which a proxy could not reach and which needs no roots.
     local: OnceLock<Result<Client, Error>>,
 }
 
 impl Http {
-    pub(crate) fn new(idle_timeout: Duration, certificate_file: Option<String>) -> Arc<Self> {
+    pub fn new(idle_timeout: Duration, environment: &Environment) -> Arc<Self> {
         Arc::new(Self {
             idle_timeout,
-            certificate_file,
+            environment: environment.clone(),
             remote: OnceLock::new(),
             local: OnceLock::new(),
         })
-    }
-
-    /// For a service that is no provider, with the same proxies and certificates.
-    pub fn from_environment(idle_timeout: Duration) -> Arc<Self> {
-        let file = std::env::var("SSL_CERT_FILE").ok();
-        Self::new(idle_timeout, file.filter(|it| !it.trim().is_empty()))
     }
 
     fn slot(&self, url: &Url) -> &OnceLock<Result<Client, Error>> {
@@ -63,19 +58,12 @@ impl Http {
     }
 
     fn build(&self, url: &Url) -> Result<Client, Error> {
-        let builder = Client::builder()
-            .user_agent(concat!("vibing.nvim/", env!("CARGO_PKG_VERSION")))
+        let builder = client_builder(url, is_local(url), &self.environment)?
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(self.idle_timeout)
             .pool_idle_timeout(KEEP_CONNECTION)
             .http2_keep_alive_interval(PING_INTERVAL);
-        let builder = match &self.certificate_file {
-            _ if is_local(url) => builder.no_proxy().tls_certs_only([]),
-            // The system's verifier heeds this variable on Linux, but not on macOS.
-            Some(path) => builder.tls_certs_merge(read_certificates(path)?),
-            None => builder,
-        };
         let failed = |error| Error::new(format!("cannot set up HTTPS: {}", root_cause(&error)));
         builder.build().map_err(failed)
     }
@@ -172,6 +160,44 @@ impl Http {
             Error::transient(format!("the connection to {server} broke: {cause}"))
         }
     }
+}
+
+/// Starts a client for `url`, with the proxies and certificates that `environment` names. A `private`
+/// address is reached without a proxy. This reads the certificates from the disk.
+pub fn client_builder(
+    url: &Url,
+    private: bool,
+    environment: &Environment,
+) -> Result<ClientBuilder, Error> {
+    let mut builder =
+        Client::builder().user_agent(concat!("vibing.nvim/", env!("CARGO_PKG_VERSION")));
+    let proxies = if private {
+        Vec::new()
+    } else {
+        proxies(environment)
+    };
+    // Given no proxy, reqwest looks at this process's variables, and at the settings of macOS.
+    if private || !cfg!(target_os = "macos") {
+        builder = builder.no_proxy();
+    }
+    builder = proxies.into_iter().fold(builder, ClientBuilder::proxy);
+    Ok(match environment.text("SSL_CERT_FILE") {
+        _ if private && url.scheme() == "http" => builder.tls_certs_only([]),
+        Some(path) => builder.tls_certs_merge(read_certificates(path)?),
+        None => builder,
+    })
+}
+
+fn proxies(environment: &Environment) -> Vec<Proxy> {
+    let variable = |name: &str| (environment.text(name)).or(environment.text(&name.to_lowercase()));
+    let proxies = [
+        variable("HTTPS_PROXY").map(Proxy::https),
+        variable("HTTP_PROXY").map(Proxy::http),
+        variable("ALL_PROXY").map(Proxy::all),
+    ];
+    let exceptions = variable("NO_PROXY").and_then(NoProxy::from_string);
+    let valid = proxies.into_iter().flatten().flatten();
+    valid.map(|it| it.no_proxy(exceptions.clone())).collect()
 }
 
 fn is_local(url: &Url) -> bool {

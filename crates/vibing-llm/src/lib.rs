@@ -21,7 +21,7 @@ mod request;
 mod retry;
 
 pub use error::{Error, ErrorKind};
-pub use http::Http;
+pub use http::{Http, client_builder};
 pub use models::Model;
 pub use provider::Provider;
 pub use providers::Providers;

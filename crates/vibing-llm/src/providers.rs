@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use vibing_core::environment::Environment;
 use vibing_core::options::{Api, Options};
 
 use crate::credentials::{Credentials, Variable};
@@ -26,16 +27,7 @@ pub struct Providers {
 
 impl Providers {
     /// Does no I/O.
-    pub fn new(options: &Options) -> Self {
-        Self::with_environment(options, &|name| std::env::var(name).ok())
-    }
-
-    /// Like [`Self::new`], with variables from `lookup`. Proxies still come from the process.
-    pub fn with_environment(options: &Options, lookup: &dyn Fn(&str) -> Option<String>) -> Self {
-        let variable = |name: &str| {
-            let value = lookup(name)?.trim().to_owned();
-            (!value.is_empty()).then_some(value)
-        };
+    pub fn new(options: &Options, environment: &Environment) -> Self {
         let configured = options.providers.values();
         let secret_variables: BTreeSet<_> = (PRESETS.iter().map(|preset| preset.key_variable))
             .chain(configured.map(|provider| provider.api_key_env.as_deref()))
@@ -45,9 +37,8 @@ impl Providers {
         let idle_timeout = Duration::from_secs_f64(options.agent.idle_timeout.clamp(0.1, 86400.0));
         let setup = Setup {
             options,
-            variable: &variable,
-            http: Http::new(idle_timeout, variable("SSL_CERT_FILE")),
-            secret_variables: secret_variables.into_iter().map(Into::into).collect(),
+            http: Http::new(idle_timeout, environment),
+            environment: environment.clone().hiding(&secret_variables),
         };
         let names = PRESETS.iter().map(|preset| preset.name);
         let names = names.chain(options.providers.keys().map(String::as_str));
@@ -58,7 +49,7 @@ impl Providers {
         Self {
             by_name: names.map(resolve).collect(),
             default: options.agent.default_provider.clone(),
-            secret_variables: setup.secret_variables,
+            secret_variables: secret_variables.into_iter().map(Into::into).collect(),
         }
     }
 
@@ -93,12 +84,15 @@ impl Providers {
 
 struct Setup<'a> {
     options: &'a Options,
-    variable: &'a dyn Fn(&str) -> Option<String>,
+    environment: Environment,
     http: Arc<Http>,
-    secret_variables: Vec<String>,
 }
 
 impl Setup<'_> {
+    fn variable(&self, name: &str) -> Option<String> {
+        self.environment.text(name).map(String::from)
+    }
+
     fn provider(&self, name: &str) -> Result<Provider, Error> {
         let preset = presets::named(name);
         let given = self
@@ -109,7 +103,7 @@ impl Setup<'_> {
             .unwrap_or_default();
         let api = given.api.or(preset.map(|preset| preset.api));
         let api = api.unwrap_or(Api::Openai);
-        let anthropic_variable = |variable| (self.variable)(variable).filter(|_| name == ANTHROPIC);
+        let anthropic_variable = |variable| self.variable(variable).filter(|_| name == ANTHROPIC);
 
         let option = format!("providers.{name}.base_url");
         let (origin, base_url) = match (given.base_url, anthropic_variable(BASE_URL), preset) {
@@ -145,7 +139,7 @@ impl Setup<'_> {
     fn credentials(&self, provider: &str, key_variable: Option<&str>) -> Credentials {
         let read = |name, bearer| Variable {
             name,
-            value: (self.variable)(name),
+            value: self.variable(name),
             bearer,
         };
         let mut variables = Vec::from_iter(key_variable.map(|name| read(name, false)));
@@ -160,7 +154,7 @@ impl Setup<'_> {
                     .unwrap_or_default(),
             );
         }
-        Credentials::find(variables, command, &self.secret_variables)
+        Credentials::find(variables, command, &self.environment)
     }
 }
 

@@ -60,6 +60,7 @@ async fn main() {
     let (root, state) = (project.path(), state.path());
     let open = async |permissions: &Permissions| {
         let setup = Setup {
+            environment: std::env::vars_os().collect(),
             permissions,
             declared: Lists::configured(permissions),
             chat: "chat",
@@ -77,7 +78,10 @@ async fn main() {
     time("open, default rules", async || drop(open(&usual).await)).await;
     time("open, 200 rules", async || drop(open(&many).await)).await;
 
-    let (gate, workspace) = (open(&many).await, Workspace::new(root, None));
+    let (gate, workspace) = (
+        open(&many).await,
+        Workspace::new(root, None, std::env::vars_os().collect()),
+    );
     let file = workspace.place("src/part7/deep/a.rs");
     time("may_read", async || {
         assert!(black_box(gate.may_read(&file)))

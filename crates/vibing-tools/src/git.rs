@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use bstr::{BString, ByteSlice};
+use vibing_core::environment::Environment;
 
 use crate::shell::child;
 use crate::workspace::blocking;
@@ -88,14 +89,16 @@ impl Setting {
 #[derive(Clone, Debug)]
 pub struct Reader {
     folder: PathBuf,
+    environment: Environment,
     settings: Vec<Setting>,
 }
 
 impl Reader {
     /// Reads the configuration that applies in `folder`.
-    pub fn open(folder: &Path) -> Result<Self, GitError> {
+    pub fn open(folder: &Path, environment: &Environment) -> Result<Self, GitError> {
         let mut reader = Self {
             folder: folder.into(),
+            environment: environment.clone(),
             settings: Vec::new(),
         };
         let listing = reader.run(["config", "--list", "-z", "--show-scope", "--show-origin"])?;
@@ -120,10 +123,11 @@ impl Reader {
     /// Runs `work` on a reader for `folder`, off the async threads.
     pub async fn with<T: Send + 'static>(
         folder: &Path,
+        environment: &Environment,
         work: impl FnOnce(&Self) -> Result<T, GitError> + Send + 'static,
     ) -> Result<T, GitError> {
-        let folder = folder.to_owned();
-        blocking(move || work(&Self::open(&folder)?)).await
+        let (folder, environment) = (folder.to_owned(), environment.clone());
+        blocking(move || work(&Self::open(&folder, &environment)?)).await
     }
 
     pub fn settings(&self) -> &[Setting] {
@@ -165,7 +169,7 @@ impl Reader {
     }
 
     fn command(&self) -> Command {
-        let inherited = std::env::vars_os().filter(|(name, _)| {
+        let inherited = self.environment.all().filter(|(name, _)| {
             let name = name.to_string_lossy();
             (INHERITED.iter()).any(|it| *it == name || it.ends_with('_') && name.starts_with(it))
         });
@@ -174,7 +178,7 @@ impl Reader {
         git.env("GIT_TERMINAL_PROMPT", "0");
         // A filter's name can hold `=`, so these cannot be given with `-c`.
         let overrides = self.overrides();
-        let own = std::env::var("GIT_CONFIG_COUNT").ok();
+        let own = self.environment.text("GIT_CONFIG_COUNT");
         let first = own.and_then(|count| count.parse().ok()).unwrap_or(0);
         git.env("GIT_CONFIG_COUNT", (first + overrides.len()).to_string());
         for (index, (key, value)) in (first..).zip(&overrides) {
@@ -209,13 +213,13 @@ impl Reader {
 }
 
 /// Runs a command that the user asked for, such as a clone or a commit, with their filters and
-/// hooks. `hidden` names further variables that it must not inherit.
+/// hooks.
 pub async fn run_for_user(
     folder: &Path,
     arguments: &[&str],
-    hidden: &[String],
+    environment: &Environment,
 ) -> Result<String, GitError> {
-    let mut git = child::command("git", hidden);
+    let mut git = child::command("git", environment);
     git.args(arguments).current_dir(folder);
     git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
     let output = stdout_of(git.kill_on_drop(true).output().await?)?;
@@ -244,7 +248,7 @@ pub fn common_folder(work_tree: &Path) -> PathBuf {
     own.join(common.trim())
 }
 
-fn own_folder(work_tree: &Path) -> PathBuf {
+pub(crate) fn own_folder(work_tree: &Path) -> PathBuf {
     let link = std::fs::read_to_string(work_tree.join(".git")).unwrap_or_default();
     work_tree.join(link.trim().strip_prefix("gitdir: ").unwrap_or(".git"))
 }

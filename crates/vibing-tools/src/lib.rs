@@ -15,6 +15,7 @@ pub mod ledger;
 pub mod mcp;
 pub mod neovim;
 pub mod output;
+pub mod project;
 pub mod registry;
 pub mod secrets;
 pub mod shell;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use vibing_core::environment::Environment;
 use vibing_core::secrets::{KnownSecrets, Scanner, holds_private_key, is_secret_path};
 
 use crate::git;
@@ -17,9 +18,9 @@ const MOST_WORDS: usize = 2000;
 
 /// A scanner for text that was made in `folder`: a program's output, a chat, a report. It also knows
 /// the secret files that `mentions` names, which is the command, or else the text itself. It blocks.
-pub fn scanner(folder: &Path, mentions: &str) -> Scanner {
+pub fn scanner(folder: &Path, environment: &Environment, mentions: &str) -> Scanner {
     let mut known = KnownSecrets::new();
-    for (name, value) in std::env::vars_os() {
+    for (name, value) in environment.all() {
         known.add_variable(&name.to_string_lossy(), value.as_encoded_bytes());
     }
     let folders: BTreeSet<_> = [folder].into_iter().chain(git::work_tree(folder)).collect();

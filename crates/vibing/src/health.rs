@@ -54,7 +54,7 @@ pub fn findings(app: &App) -> Vec<Finding> {
     ));
     let servers = app
         .servers
-        .status(&app.root)
+        .status(settings.mcp_folder())
         .into_iter()
         .map(|server| match server.state {
             State::Failed => {

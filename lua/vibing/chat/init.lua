@@ -66,7 +66,7 @@ function M.attach(buf)
   local chat = {
     id = last_id,
     buf = buf,
-    root = vim.fn.getcwd(),
+    root = require("vibing.paths").folder(),
     info = { state = "idle", tokens = 0, cost = 0 },
     sending = 0,
     sync = sync.new(),

@@ -3,7 +3,7 @@ local M = {}
 
 ---@return string
 function M.folder()
-  return vim.fn.getcwd()
+  return require("vibing.paths").folder()
 end
 
 ---@param id integer

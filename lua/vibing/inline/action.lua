@@ -83,7 +83,7 @@ function M.start(target, params, on_changed)
   local task
   task = {
     target = target,
-    params = vim.tbl_extend("error", params, { root = vim.fn.getcwd() }),
+    params = vim.tbl_extend("error", params, { root = require("vibing.paths").folder() }),
     may_change = true,
     on_progress = progress,
     on_end = function(ending)

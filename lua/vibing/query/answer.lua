@@ -209,7 +209,7 @@ end
 ---@param order vibing.Order
 ---@param kind "split"|"float"
 function M.ask(target, order, kind)
-  local root = vim.fn.getcwd()
+  local root = require("vibing.paths").folder()
   H.when_possible(function()
     local answer = H.open({ target = target, title = TITLES[order.action], root = root }, kind, true)
     if order.action == "query" then

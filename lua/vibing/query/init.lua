@@ -18,7 +18,7 @@ end
 function H.send(target, question)
   local status, key = require("vibing.status"), "query " .. target.id
   status.set(key, { state = "running", tokens = 0, cost = 0 })
-  local params = { id = target.id, root = vim.fn.getcwd(), question = question }
+  local params = { id = target.id, root = require("vibing.paths").folder(), question = question }
   require("vibing.daemon").request("inline.quote", params, function(err, message)
     status.set(key, nil)
     if not err and message and require("vibing.sessions").deliver(message) then

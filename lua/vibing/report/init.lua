@@ -55,7 +55,7 @@ function M.publish(args)
   end
   local target = vim.trim(args.args)
   notify.info(("Publishing to %s…"):format(target))
-  H.request("report.publish", { root = vim.fn.getcwd(), target = target, text = H.text(), file = file }, notify.info)
+  H.request("report.publish", { root = require("vibing.paths").folder(), target = target, text = H.text(), file = file }, notify.info)
 end
 
 ---@param lead string
@@ -141,7 +141,7 @@ end
 function H.write(words)
   local has_stayed = H.watch_user()
   latest = latest + 1
-  H.request("report.write", { number = latest, root = vim.fn.getcwd(), words = words }, function(result)
+  H.request("report.write", { number = latest, root = require("vibing.paths").folder(), words = words }, function(result)
     if result.path then
       table.insert(result.remarks, 1, "Saved " .. vim.fn.fnamemodify(result.path, ":~:."))
       if has_stayed() then

@@ -72,7 +72,8 @@ pub fn import(app: &App, root: &Path, text: &[u8]) -> Result<PathBuf> {
         engine::new_id(),
         app.places.chat_folder(&app.options.chat, root),
     );
-    let project = template::project(&folder, root);
+    let main = app.project(root).main;
+    let project = template::project(&folder, &main);
     let text = with_keys(
         text,
         &[
@@ -85,9 +86,9 @@ pub fn import(app: &App, root: &Path, text: &[u8]) -> Result<PathBuf> {
     if Frontmatter::parse(&text)?.session_id.as_ref() != Some(&session) {
         return Err(Error::refused("This chat's session_id cannot be replaced."));
     }
-    let now = jiff::ZonedDateTime::now();
+    let now = app.now();
     let path = folder.join(template::file_name("chat", &now, &session));
-    unversioned::prepare_chat_folder(&folder)
+    unversioned::prepare_chat_folder(app, &folder)
         .and_then(|()| places::replace_file(&path, &text))
         .map_err(Error::file("write", &path))?;
     Ok(path)

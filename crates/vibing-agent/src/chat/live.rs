@@ -307,7 +307,7 @@ impl Live {
         let still_queued = std::mem::take(&mut inner.queued);
         self.end_reply(&mut inner);
         inner.queued = still_queued.into_iter().skip(1).collect();
-        let message = Outgoing::now(text);
+        let message = Outgoing::now(&self.app, text);
         let mut journal = self.journal.lock();
         let path = journal
             .exchanges

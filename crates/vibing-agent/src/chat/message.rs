@@ -8,6 +8,7 @@ use vibing_core::digest::Digest;
 
 use super::buffer::Edits;
 use super::journal::Sent;
+use crate::App;
 
 /// The lines of an empty reply and a fresh draft, after the reply's header.
 const AFTER_HEADER: [&str; 6] = ["", "", "", DRAFT_HEADER, "", ""];
@@ -19,9 +20,9 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    pub fn now(text: String) -> Self {
+    pub fn now(app: &App, text: String) -> Self {
         Self {
-            time: Time::from(&jiff::ZonedDateTime::now()),
+            time: Time::from(&app.now()),
             text,
         }
     }

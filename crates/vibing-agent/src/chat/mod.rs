@@ -135,6 +135,9 @@ impl Chat {
         if first {
             self.root = project_of(self.buffer.path()).map_or(editor_root, PathBuf::from);
             self.fill_in();
+            if let Some(project) = project_of(self.buffer.path()) {
+                self.root = project.into();
+            }
         }
         let outcome = action(self);
         self.come_to_rest();
@@ -233,10 +236,7 @@ impl Chat {
     }
 
     pub fn workspace(&self) -> Result<Workspace> {
-        Ok(Workspace::new(
-            self.settings()?.folder,
-            self.app.editor.clone(),
-        ))
+        Ok(self.app.workspace(&self.settings()?.folder))
     }
 
     pub fn text(&self) -> &[u8] {
@@ -248,7 +248,7 @@ impl Chat {
     }
 
     fn open(&mut self) -> Result<()> {
-        self.app.servers.warm(&self.settings()?.root);
+        self.app.servers.warm(self.settings()?.mcp_folder());
         if let Some(journal) = self.stored_journal()?
             && self.job.is_none()
             && journal.lock().lock()?

@@ -10,7 +10,6 @@ use vibing_core::chat::{LineEdit, usage_line};
 use vibing_core::event::Event;
 use vibing_core::history::Entry;
 use vibing_core::options::Mode;
-use vibing_tools::workspace::Workspace;
 
 use super::journal::Record;
 use super::live::Live;
@@ -138,7 +137,7 @@ impl Run {
             Some(Ok(())) => {}
         }
         let changed = conversation.ledger.changed_in(&id);
-        let names = places::names(&Workspace::new(&settings.folder, None), &changed);
+        let names = places::names(&live.app.workspace(&settings.folder), &changed);
         inner.transcript.write_modified_files(&names);
         let chat_usage = live.store(
             &mut inner,

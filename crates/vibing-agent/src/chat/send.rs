@@ -100,7 +100,7 @@ impl Chat {
         let text = guest
             .as_ref()
             .map_or_else(|| draft.text(), |it| it.text.clone());
-        let (message, id) = (Outgoing::now(text), engine::new_id());
+        let (message, id) = (Outgoing::now(&self.app, text), engine::new_id());
         let edits = match guest {
             Some(_) => message.insert(draft.row),
             None => message.stamp(draft),

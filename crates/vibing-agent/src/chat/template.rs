@@ -46,7 +46,7 @@ impl Chat {
     /// Names a buffer that has no name, and puts the template above the text of one that has no
     /// file or an empty one.
     pub(super) fn fill_in(&mut self) {
-        let now = ZonedDateTime::now();
+        let now = self.app.now();
         let session = engine::new_id();
         if self.buffer.path().as_os_str().is_empty() {
             let folder = self
@@ -54,7 +54,7 @@ impl Chat {
                 .places
                 .chat_folder(&self.app.options.chat, &self.root);
             // The first save says so, if the folder cannot be made.
-            unversioned::prepare_chat_folder(&folder).ok();
+            unversioned::prepare_chat_folder(&self.app, &folder).ok();
             self.buffer
                 .rename(folder.join(file_name("chat", &now, &session)));
         }
@@ -65,19 +65,14 @@ impl Chat {
             return;
         }
         let settings = Settings::configured(&self.app, &self.root);
-        let in_repository =
-            git::work_tree(&settings.root).and_then(|top| settings.root.strip_prefix(top).ok());
-        let working_dir = in_repository.map(|it| {
-            if it.as_os_str().is_empty() {
-                ".".into()
-            } else {
-                it.to_string_lossy()
-            }
-        });
+        let home = super::project_of(self.buffer.path()).unwrap_or(&self.root);
+        let top = self.app.project(home).work_tree;
+        let working_dir = (top.join(".git").exists() || top != settings.folder)
+            .then(|| Settings::working_dir(&top, &settings.folder));
         let lists = &settings.lists;
         let (mode, permission_mode) = (word(settings.mode), word(lists.mode));
         let branch = git::branch(&settings.folder);
-        let project = project(self.buffer.path(), &self.root);
+        let project = project(self.buffer.path(), &settings.project);
         let provider = Some(&*settings.provider).filter(|&it| it != "anthropic");
         let ask = Some(&*lists.ask).filter(|it| !it.is_empty());
         let keys = [

@@ -236,7 +236,9 @@ async fn locations(turn: &Turn, operation: &str) -> Result<String> {
     );
     // The entries of a search or of a failed test quote lines.
     let listing = shown.join("\n");
-    Ok(vibing_tools::secrets::scanner(workspace.root(), "")
-        .mask_for_model(&listing)
-        .into())
+    Ok(
+        vibing_tools::secrets::scanner(workspace.root(), workspace.environment(), "")
+            .mask_for_model(&listing)
+            .into(),
+    )
 }

@@ -19,19 +19,23 @@ const MOST_NAMED: usize = 100;
 pub(crate) async fn diff(turn: &Turn, base: &[&str], under: &str) -> Result<String> {
     let (context, under) = (turn.context.clone(), under.to_owned());
     let base: Vec<String> = base.iter().map(|&it| it.into()).collect();
-    let diff = Reader::with(turn.context.workspace.root(), move |git| {
-        let mut diff = Diff {
-            git,
-            context: &context,
-            under: &under,
-            withheld: Vec::new(),
-            unshown: Vec::new(),
-        };
-        let text = diff.tracked(base)? + &diff.untracked()?;
-        Ok(text
-            + &note("may not be read without asking", &diff.withheld)
-            + &note("new, and binary or too large", &diff.unshown))
-    });
+    let diff = Reader::with(
+        turn.context.workspace.root(),
+        &turn.app.environment,
+        move |git| {
+            let mut diff = Diff {
+                git,
+                context: &context,
+                under: &under,
+                withheld: Vec::new(),
+                unshown: Vec::new(),
+            };
+            let text = diff.tracked(base)? + &diff.untracked()?;
+            Ok(text
+                + &note("may not be read without asking", &diff.withheld)
+                + &note("new, and binary or too large", &diff.unshown))
+        },
+    );
     diff.await.map_err(Error::refused)
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use vibing_core::chat::frontmatter;
 
+use crate::engine::Settings;
 use crate::{Error, Result, places};
 
 const MAX_FOLDER_DEPTH: usize = 4;
@@ -170,15 +171,16 @@ fn quote_free_text(text: &str) -> String {
 pub struct Extensions(BTreeMap<(Kind, String), Result<Extension, String>>);
 
 impl Extensions {
-    /// The project's win over the user's, and a skill over a command of the same name.
-    pub fn find(home: &Path, root: &Path, may_load: &dyn Fn(&Path) -> bool) -> Self {
+    /// The nearest to the working folder wins, and a skill over a command of the same name.
+    pub fn find(home: &Path, settings: &Settings, may_load: &dyn Fn(&Path) -> bool) -> Self {
         let mut found = Self::default();
         for (kind, folder) in [
             (Kind::Skill, "commands"),
             (Kind::Skill, "skills"),
             (Kind::Agent, "agents"),
         ] {
-            for base in [home, root].map(|it| it.join(".claude").join(folder)) {
+            let bases = [home].into_iter().chain(settings.config_folders());
+            for base in bases.map(|it| it.join(".claude").join(folder)) {
                 let files = match folder {
                     "skills" => entries(&base)
                         .iter()

@@ -6,10 +6,10 @@ use ignore::gitignore::GitignoreBuilder;
 use serde::Deserialize;
 use vibing_core::chat::frontmatter;
 use vibing_core::secrets::Scanner;
-use vibing_tools::git;
 use vibing_tools::registry::Context;
 
 use super::extensions::{Words, markdown_files};
+use crate::engine::Settings;
 use crate::places;
 
 const CLAUDE_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
@@ -26,8 +26,6 @@ pub struct Loaded {
 pub struct Instructions {
     home: PathBuf,
     root: PathBuf,
-    /// The git work tree that `root` is in, unless that holds the user's home; else `root`.
-    repository: PathBuf,
     /// The names to look for in each folder.
     names: &'static [&'static str],
     /// The files of `.claude/rules/` that wait for a matching path.
@@ -41,14 +39,12 @@ struct RuleHead {
 }
 
 impl Instructions {
-    pub fn new(home: &Path, root: &Path) -> Self {
-        let has_claude_file = CLAUDE_FILES.iter().any(|name| root.join(name).is_file());
-        let own = home.canonicalize().unwrap_or_default();
-        let repository = git::work_tree(root).filter(|top| !own.starts_with(top));
+    pub fn new(home: &Path, settings: &Settings) -> Self {
+        let in_folder = |name: &&str| settings.folder.join(name).is_file();
+        let has_claude_file = CLAUDE_FILES.iter().any(in_folder);
         Self {
-            repository: repository.unwrap_or(root).into(),
             home: home.into(),
-            root: root.into(),
+            root: settings.root.clone(),
             names: if has_claude_file {
                 &CLAUDE_FILES
             } else {
@@ -63,8 +59,7 @@ impl Instructions {
     }
 
     /// Whether `path` may be read on the word of the file `source`, links followed. A project may
-    /// be someone else's, and so may the rest of its repository. The folders around that are the
-    /// user's own.
+    /// be someone else's. The folders around it are the user's own.
     fn may_reach(&self, context: &Context, source: &Path, path: &Path) -> bool {
         let (gate, place) = (&context.gate, || {
             context.workspace.place(&path.to_string_lossy())
@@ -74,21 +69,12 @@ impl Instructions {
             || source
                 .parent()
                 .is_some_and(|folder| self.home.starts_with(folder));
-        if is_own {
-            true
-        } else if source.starts_with(&self.root) {
-            gate.may_quote(&place())
-        } else if source.starts_with(&self.repository) {
-            let place = place();
-            place.resolved.starts_with(&self.repository) && gate.may_read(&place)
-        } else {
-            true
-        }
+        is_own || !source.starts_with(&self.root) || gate.may_quote(&place())
     }
 
     /// What applies from the start: the user's own file, then each folder's down to `folder`.
-    pub fn load(&mut self, context: &Context, folder: &Path) -> Loaded {
-        let mut folders: Vec<_> = folder.ancestors().collect();
+    pub fn load(&mut self, context: &Context, settings: &Settings) -> Loaded {
+        let mut folders: Vec<_> = settings.folder.ancestors().collect();
         folders.reverse();
         let mut files = vec![self.home.join(".claude/CLAUDE.md")];
         files.extend(
@@ -96,21 +82,26 @@ impl Instructions {
                 .iter()
                 .flat_map(|folder| self.names.iter().map(|name| folder.join(name))),
         );
-        for rule in markdown_files(&self.root.join(".claude/rules")) {
+        let bases = settings.config_folders();
+        let rules = bases.iter().flat_map(|base| {
+            let files = markdown_files(&base.join(".claude/rules"));
+            files.into_iter().map(move |rule| (base, rule))
+        });
+        for (base, rule) in rules {
             let text = places::read_text(&rule).unwrap_or_default();
             let Ok((RuleHead { paths: Some(paths) }, _)) = frontmatter::split(text.as_bytes())
             else {
                 files.push(rule);
                 continue;
             };
-            let mut globs = GitignoreBuilder::new(&self.root);
+            let mut globs = GitignoreBuilder::new(base);
             paths
                 .list()
                 .iter()
                 .for_each(|glob| drop(globs.add_line(None, glob)));
             self.scoped.extend(globs.build().map(|globs| (rule, globs)));
         }
-        files.push(self.root.join(".vibing/system-prompt.md"));
+        files.extend(bases.iter().map(|it| it.join(".vibing/system-prompt.md")));
         let mut loaded = Loaded::default();
         files
             .iter()
@@ -134,6 +125,7 @@ impl Instructions {
         let matching = self
             .scoped
             .iter()
+            .filter(|(_, globs)| file.starts_with(globs.path()))
             .filter(|(_, globs)| globs.matched_path_or_any_parents(file, false).is_ignore());
         let texts = in_folders
             .chain(matching.map(|(rule, _)| rule.clone()))

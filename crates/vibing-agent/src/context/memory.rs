@@ -27,16 +27,30 @@ pub struct Notes {
     today: Date,
 }
 
+fn file_of(places: &Places, project: &Path) -> PathBuf {
+    let name = project.file_name().unwrap_or_default().to_string_lossy();
+    let digest = Digest::of(project.as_os_str().as_encoded_bytes());
+    (places.data).join(format!("memory/{name}-{}.md", &digest.as_str()[..8]))
+}
+
+/// Version 0.2.0 kept notes for each folder that Neovim was started in. This adds those of `folder`
+/// to its project's.
+pub fn migrate(places: &Places, folder: &Path, project: &Path) -> std::io::Result<()> {
+    let old = file_of(places, folder);
+    if !old.exists() {
+        return Ok(());
+    }
+    let notes = [b"\n", &std::fs::read(&old)?[..]].concat();
+    places::open_log(&file_of(places, project))?.write_all(&notes)?;
+    std::fs::remove_file(old)
+}
+
 impl Notes {
-    pub fn of(places: &Places, root: &Path, conversation: &str) -> Self {
-        let project = root.file_name().unwrap_or_default().to_string_lossy();
-        let digest = Digest::of(root.as_os_str().as_encoded_bytes());
+    pub fn of(places: &Places, project: &Path, conversation: &str, today: Date) -> Self {
         Self {
-            path: places
-                .data
-                .join(format!("memory/{project}-{}.md", &digest.as_str()[..8])),
+            path: file_of(places, project),
             conversation: conversation.into(),
-            today: jiff::ZonedDateTime::now().date(),
+            today,
         }
     }
 
@@ -115,6 +129,22 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn the_notes_of_a_subfolder_move_to_its_project() {
+        let data = tempfile::tempdir().unwrap();
+        let places = Places {
+            data: data.path().into(),
+            ..Places::of_process()
+        };
+        let notes = |folder: &str| Notes::of(&places, folder.as_ref(), "", date(2027, 1, 1));
+        notes("/top").save("Upper.", Span::Always).unwrap();
+        notes("/top/pkg").save("Lower.", Span::Always).unwrap();
+        for _ in 0..2 {
+            migrate(&places, "/top/pkg".as_ref(), "/top".as_ref()).unwrap();
+        }
+        assert_eq!(notes("/top").recall(), "Your notes:\n- Upper.\n\n- Lower.");
+    }
+
     /// What a release has stored must open in every later one, so this is never regenerated.
     #[test]
     fn notes_of_version_1_are_found_and_hold_as_they_did() {
@@ -123,11 +153,16 @@ mod tests {
         places::replace_file(&data.path().join("memory/shelf-0ffeacf0.md"), stored).unwrap();
         let places = Places {
             data: data.path().into(),
-            ..Places::from_environment(None)
+            ..Places::of_process()
         };
         let recall = |session: &str, today| {
-            let notes = Notes::of(&places, "/tmp/shelf".as_ref(), Digest::of(session).as_str());
-            Notes { today, ..notes }.recall()
+            Notes::of(
+                &places,
+                "/tmp/shelf".as_ref(),
+                Digest::of(session).as_str(),
+                today,
+            )
+            .recall()
         };
         assert_eq!(
             recall("0b6f1c0e-5a0d-4f0e-9d55-2f3f6f3c8a11", date(2027, 1, 9)),

@@ -47,9 +47,9 @@ impl Situation {
         context: &Context,
         conversation: &str,
     ) -> Result<Self> {
-        let mut instructions = Instructions::new(&app.places.home, &settings.root);
-        let loaded = instructions.load(context, &settings.folder);
-        let extensions = Extensions::find(&app.places.home, &settings.root, &|path| {
+        let mut instructions = Instructions::new(&app.places.home, settings);
+        let loaded = instructions.load(context, settings);
+        let extensions = Extensions::find(&app.places.home, settings, &|path| {
             instructions.may_load(context, path)
         });
         let problems = loaded.problems.into_iter().chain(extensions.problems());
@@ -59,7 +59,7 @@ impl Situation {
         if !problems.is_empty() {
             let problems = problems.join("; ");
             return Err(Error::refused(format!(
-                "{problems}. Mend that, or send again to go on without it."
+                "{problems}. Fix that, or send again to go on without it."
             )));
         }
         let situation = Self {
@@ -96,12 +96,15 @@ impl Situation {
         );
         situation.set(
             "memory",
-            memory::Notes::of(&app.places, &settings.root, conversation).recall(),
+            memory::Notes::of(
+                &app.places,
+                &settings.project,
+                conversation,
+                app.now().date(),
+            )
+            .recall(),
         );
-        situation.set(
-            "date",
-            format!("Today is {}.", jiff::ZonedDateTime::now().date()),
-        );
+        situation.set("date", format!("Today is {}.", app.now().date()));
         situation.set_language(settings.language.as_deref());
         situation.set_mode(settings.mode);
         situation.set_permissions(&context.gate.in_force());

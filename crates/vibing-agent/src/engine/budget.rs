@@ -13,7 +13,7 @@ use crate::{App, Error, Result, places};
 
 /// One line for each request, so that every Neovim can add to it.
 fn todays_file(app: &App) -> PathBuf {
-    let today = jiff::ZonedDateTime::now().date();
+    let today = app.now().date();
     app.places.state.join("spending").join(today.to_string())
 }
 

@@ -24,14 +24,14 @@ impl Choice {
         let missing = provider.missing_credentials();
         match (app.options.agent.engine, missing) {
             (Engine::ClaudeCli, _) if provider.is_claude() => {
-                find_claude().map(Self::Cli).ok_or_else(|| {
+                find_claude(app).map(Self::Cli).ok_or_else(|| {
                     Error::refused(
                         "agent.engine is \"claude-cli\", but there is no `claude` on PATH. Install Claude Code, or set agent.engine to \"auto\".",
                     )
                 })
             }
             (Engine::Auto, Some(missing)) if provider.is_claude() && !has_own_address => {
-                find_claude().map(Self::Cli).ok_or_else(|| {
+                find_claude(app).map(Self::Cli).ok_or_else(|| {
                     Error::refused(format!(
                         "{missing}, put the `claude` program on PATH, or pick another /provider"
                     ))
@@ -53,12 +53,12 @@ pub fn name(app: &App, settings: &Settings) -> Option<String> {
 }
 
 /// Relative folders are passed over, since a project could fill them.
-fn find_claude() -> Option<PathBuf> {
+fn find_claude(app: &App) -> Option<PathBuf> {
     let is_program = |path: &Path| {
         path.metadata()
             .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
     };
-    std::env::split_paths(&std::env::var_os("PATH")?)
+    std::env::split_paths(app.environment.get("PATH")?)
         .map(|folder| folder.join("claude"))
         .find(|path| path.is_absolute() && is_program(path))
 }

@@ -26,7 +26,6 @@ use vibing_tools::ledger::Ledger;
 use vibing_tools::registry::{Context, Reads, Registry};
 use vibing_tools::shell::Shell;
 use vibing_tools::user::{Answer, Approval, User};
-use vibing_tools::workspace::Workspace;
 
 pub use budget::{Spent, spent_today};
 pub use choice::{Choice, name};
@@ -85,7 +84,7 @@ impl Conversation {
     pub fn new(app: &App, id: String) -> Self {
         Self {
             ledger: Arc::new(Ledger::open(&app.places.state, &id)),
-            shell: Arc::new(Shell::new(app.secret_variables.clone())),
+            shell: Arc::default(),
             reads: Reads::default(),
             berth: Berth::default(),
             id,
@@ -146,7 +145,7 @@ impl Turn {
             }
         }
         let context = Context {
-            workspace: Arc::new(Workspace::new(&settings.folder, app.editor.clone())),
+            workspace: Arc::new(app.workspace(&settings.folder)),
             gate: Arc::new(gate),
             ledger: conversation.ledger.clone(),
             reads: conversation.reads.clone(),

@@ -10,14 +10,16 @@ use vibing_core::digest::Digest;
 use vibing_core::options::{Mode, PermissionMode};
 use vibing_core::policy::Lists;
 use vibing_tools::gate::Setup;
-use vibing_tools::git;
+use vibing_tools::project::{self, Project};
 use vibing_tools::user::{Answer, Approval, User};
 
 use crate::{App, Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The project: where rules and instructions are rooted.
+    /// The project's main work tree.
+    pub project: PathBuf,
+    /// The work tree that `folder` is in. Rules count from here.
     pub root: PathBuf,
     /// Where relative paths start, and commands run.
     pub folder: PathBuf,
@@ -33,12 +35,15 @@ pub struct Settings {
 impl Settings {
     pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 
-    pub fn configured(app: &App, root: &Path) -> Self {
+    /// For work in `folder`.
+    pub fn configured(app: &App, folder: &Path) -> Self {
         let agent = &app.options.agent;
-        let root = root.canonicalize().unwrap_or_else(|_| root.into());
+        let folder = project::working_folder(folder);
+        let Project { main, work_tree } = app.project(&folder);
         Self {
-            folder: root.clone(),
-            root,
+            project: main,
+            root: work_tree,
+            folder,
             provider: agent.default_provider.clone(),
             model: agent.default_model.clone(),
             effort: None,
@@ -53,9 +58,9 @@ impl Settings {
         }
     }
 
-    pub fn declared(app: &App, root: &Path, frontmatter: &Frontmatter) -> Result<Self> {
+    pub fn declared(app: &App, folder: &Path, frontmatter: &Frontmatter) -> Result<Self> {
         let declared = frontmatter.clone();
-        let mut settings = Self::configured(app, root);
+        let mut settings = Self::configured(app, folder);
         let permission_mode = declared.permission_mode.or(declared.permissions_mode);
         settings.lists = Lists::declared(
             permission_mode
@@ -101,21 +106,44 @@ impl Settings {
         (subject, Digest::of(folder.as_os_str().as_encoded_bytes()))
     }
 
-    /// `working_dir` counts from the git root, as in the original. One that is gone, or lies outside
-    /// the project without the user having chosen it, is passed over.
+    /// `working_dir` counts from the top of the work tree. One that is gone, or lies outside the
+    /// project without the user having chosen it, is ignored.
     fn move_to(&mut self, app: &App, working_dir: &str) {
-        let base = git::work_tree(&self.root).unwrap_or(&self.root);
-        let Ok(folder) = base.join(working_dir).canonicalize() else {
+        let folder = self.root.join(working_dir).canonicalize();
+        let Some(folder) = folder.ok().filter(|it| it.is_dir()) else {
             return;
         };
-        let inside = folder.starts_with(&self.root);
+        let Project { main, work_tree } = app.project(&folder);
         let (subject, digest) = Self::folder_trust(&folder);
-        if folder.is_dir() && (inside || app.grants(&self.root).trusts(&subject, &digest)) {
-            if !inside || folder.join(".git").exists() {
-                self.root.clone_from(&folder);
+        let is_inside = folder.starts_with(&self.root);
+        if is_inside || main == self.project || app.grants(&self.root).trusts(&subject, &digest) {
+            if !is_inside || work_tree.join(".git").exists() {
+                (self.project, self.root) = (main, work_tree);
             }
             self.folder = folder;
         }
+    }
+
+    /// How the frontmatter of a chat that is kept in the work tree `top` names `folder`.
+    pub fn working_dir(top: &Path, folder: &Path) -> String {
+        match folder.strip_prefix(top) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            inside => inside.unwrap_or(folder).to_string_lossy().into(),
+        }
+    }
+
+    /// The folders that may hold `.claude/` and `.mcp.json`, from `root` down to `folder`.
+    pub fn config_folders(&self) -> Vec<&Path> {
+        let above = self.folder.ancestors();
+        let mut folders: Vec<_> = above.take_while(|it| it.starts_with(&self.root)).collect();
+        folders.reverse();
+        folders
+    }
+
+    /// The folder that MCP servers run in: the nearest that has a `.mcp.json`.
+    pub fn mcp_folder(&self) -> &Path {
+        let mut folders = self.config_folders().into_iter();
+        (folders.rfind(|it| it.join(".mcp.json").exists())).unwrap_or(&self.folder)
     }
 
     /// A chat's file may be someone else's, so it cannot send the user's code to another provider by
@@ -144,20 +172,21 @@ impl Settings {
     }
 
     pub fn gate_setup<'a>(&'a self, app: &'a App, chat: &'a str, user: Arc<dyn User>) -> Setup<'a> {
-        let chat_folders = app.places.chat_folders(&app.options.chat, &self.root);
+        let chat_folders = app.places.chat_folders(&app.options.chat, &self.folder);
         Setup {
             permissions: &app.options.permissions,
             declared: self.lists.clone(),
             chat,
             root: &self.root,
             folder: &self.folder,
+            environment: app.environment.clone(),
             home: &app.places.home,
             state_dir: &app.places.state,
             protected: chat_folders
                 .into_iter()
                 .chain([app.places.config.clone(), app.places.data.clone()])
                 .collect(),
-            server_commands: app.servers.command_lines(&self.root),
+            server_commands: app.servers.command_lines(self.mcp_folder()),
             user,
         }
     }

@@ -22,7 +22,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use vibing_tools::gate::Gate;
 use vibing_tools::user::Absent;
-use vibing_tools::workspace::Workspace;
 
 pub use task::{Action, Task};
 
@@ -98,7 +97,7 @@ pub async fn quote(app: &App, id: u64, root: &Path, question: &str) -> Result<Op
     let source = Source::read(app, id, false).await?;
     let settings = Settings::configured(app, root);
     let gate = Gate::unasked(settings.gate_setup(app, "inline", Arc::new(Absent)))?;
-    let place = source.place(&Workspace::new(&settings.folder, None));
+    let place = source.place(&app.workspace(&settings.folder));
     // The chat may work in another folder.
     let quoted = || source.quoted(question, &place.resolved.to_string_lossy());
     let is_secret = gate.is_secret(&place, source.text.as_bytes());

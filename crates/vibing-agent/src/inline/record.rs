@@ -10,6 +10,7 @@ use vibing_tools::git;
 
 use super::Action;
 use crate::chat::template;
+use crate::engine::Settings;
 use crate::{App, Error, Result, places, unversioned};
 
 pub struct Record {
@@ -28,12 +29,12 @@ pub struct Exchange {
 }
 
 impl Record {
-    pub fn new(session: String, action: Action, root: PathBuf) -> Self {
+    pub fn new(app: &App, session: String, action: Action, root: PathBuf) -> Self {
         Self {
             session,
             action,
             root,
-            began: ZonedDateTime::now(),
+            began: app.now(),
             exchanges: Vec::new(),
         }
     }
@@ -73,7 +74,8 @@ impl Record {
     /// Blocks.
     pub fn save(&self, app: &App) -> Result<()> {
         let action = template::word(self.action);
-        let (project, branch) = (self.root.to_string_lossy(), git::branch(&self.root));
+        let main = app.project(&self.root).main;
+        let (project, branch) = (main.to_string_lossy(), git::branch(&self.root));
         let keys = [
             ("source", Value::Text("inline")),
             ("action", Value::Text(&action)),
@@ -89,10 +91,15 @@ impl Record {
     pub fn move_to_chats(&self, app: &App, opening: &str) -> Result<PathBuf> {
         let folder = app.places.chat_folder(&app.options.chat, &self.root);
         let path = folder.join(self.file_name("chat"));
-        let project = template::project(&path, &self.root);
-        let keys = [("project", Value::optional(project.as_deref()))];
+        let main = app.project(&self.root).main;
+        let project = template::project(&path, &main);
+        let working_dir = (main != self.root).then(|| Settings::working_dir(&main, &self.root));
+        let keys = [
+            ("working_dir", Value::optional(working_dir.as_deref())),
+            ("project", Value::optional(project.as_deref())),
+        ];
         let text = format!("{}\n{DRAFT_HEADER}\n\n", self.text(&keys, Some(opening)));
-        unversioned::prepare_chat_folder(&folder)
+        unversioned::prepare_chat_folder(app, &folder)
             .and_then(|()| places::replace_file(&path, text.as_bytes()))
             .map_err(Error::file("write", &path))?;
         fs::remove_file(self.path(app)).ok();

@@ -95,8 +95,13 @@ impl Thread {
         let conversation = Conversation::new(app, engine::new_id());
         Self {
             app: app.clone(),
-            workspace: Workspace::new(&settings.folder, app.editor.clone()),
-            record: Record::new(conversation.id.clone(), task.action, settings.root.clone()),
+            workspace: app.workspace(&settings.folder),
+            record: Record::new(
+                app,
+                conversation.id.clone(),
+                task.action,
+                settings.folder.clone(),
+            ),
             source: None,
             secrets: None,
             history: None,
@@ -107,7 +112,7 @@ impl Thread {
     }
 
     pub async fn run(&mut self, task: &Task, ticket: &Ticket) -> Ending {
-        let time = (&jiff::ZonedDateTime::now()).into();
+        let time = (&self.app.now()).into();
         let (abort, mut aborted) = unbounded_channel();
         let streams = task.action.is_read_only();
         let run = Run {

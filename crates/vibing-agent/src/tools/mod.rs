@@ -33,7 +33,7 @@ pub async fn all(turn: &Turn, conversation: &str) -> Registry {
     if turn.provider.is_claude() {
         tools.add(search::WebSearch(turn.clone()));
     }
-    let (servers, root) = (&turn.app.servers, &turn.settings.root);
+    let (servers, root) = (&turn.app.servers, turn.settings.mcp_folder());
     servers.trust_project(root, turn.host.as_ref()).await;
     tools.extend(servers.tools(root, SERVER_PATIENCE).await);
     for note in servers.news(root) {
@@ -46,8 +46,9 @@ pub async fn all(turn: &Turn, conversation: &str) -> Registry {
     tools.add(plan::ExitPlanMode(turn.clone()));
     tools.add(memory::Memory(Notes::of(
         &turn.app.places,
-        &turn.settings.root,
+        &turn.settings.project,
         conversation,
+        turn.app.now().date(),
     )));
     tools
 }

@@ -163,7 +163,15 @@ impl PathSet {
                 Anchor::Beside => Some(site.root.as_path()),
                 _ => None,
             };
-            for glob in base.iter().flat_map(|base| spellings(base, glob, resolve)) {
+            // A rule that narrows may have been meant from the working folder.
+            let is_relative = matches!(anchor, Anchor::Project | Anchor::Slash | Anchor::Beside);
+            let is_below = site.folder != site.root && site.folder.starts_with(&site.root);
+            let folder = (loose && is_relative && is_below).then_some(site.folder.as_path());
+            for glob in base
+                .into_iter()
+                .chain(folder)
+                .flat_map(|base| spellings(base, glob, resolve))
+            {
                 absolute.push((glob, (number, true)));
             }
             match anchor {

@@ -11,8 +11,13 @@ use super::builtin;
 /// The paths are canonical.
 #[derive(Clone, Debug, Default)]
 pub struct Site {
+    /// The top of the work tree, or outside git the working folder.
     pub root: PathBuf,
+    /// The working folder, which is `root` or lies under it.
+    pub folder: PathBuf,
     pub home: PathBuf,
+    /// Holds the journals and ledgers of all projects, with the text of secret files.
+    pub state: PathBuf,
     /// Further folders in which every change asks: chats, grants, configuration.
     pub protected: Vec<PathBuf>,
     pub autorun: Option<Arc<dyn AutorunFiles>>,
@@ -56,9 +61,11 @@ impl Site {
         self.is_project() && place.resolved.starts_with(&self.root)
     }
 
-    /// Whether a file's name says that it holds secrets.
+    /// Whether a file's name or place says that it holds secrets.
     pub fn is_secret(&self, place: &Place) -> bool {
-        builtin::is_secret(place, &self.root)
+        let is_state =
+            place.resolved.starts_with(&self.state) && !self.root.starts_with(&self.state);
+        is_state || builtin::is_secret(place, &self.root)
     }
 
     /// Whether a file is of a kind in which a likely secret should be taken for a real one.

@@ -25,11 +25,7 @@ const BOTH: [&str; 2] = ["anthropic", "openai"];
 
 fn providers(options: Value, variables: &[(&str, &str)]) -> Providers {
     let options: Options = serde_json::from_value(options).unwrap();
-    let lookup = |name: &str| {
-        let found = variables.iter().find(|(variable, _)| *variable == name);
-        found.map(|(_, value)| value.to_string())
-    };
-    Providers::with_environment(&options, &lookup)
+    Providers::new(&options, &variables.iter().copied().collect())
 }
 
 /// The provider `name`, moved to `url`. "compatible" is an Anthropic-compatible server.

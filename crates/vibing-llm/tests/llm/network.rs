@@ -62,7 +62,7 @@ async fn secured(server: &Server) -> (String, NamedTempFile) {
     (url, file)
 }
 
-/// Runs [`child`] with only these variables, since proxies and roots come from the process.
+/// Runs [`child`] with only these variables, since the system's roots depend on the process.
 async fn printed_by_child(variables: &[(&str, &str)]) -> String {
     let mut command = tokio::process::Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", "network::child", "--ignored", "--nocapture"]);
@@ -78,7 +78,7 @@ async fn printed_by_child(variables: &[(&str, &str)]) -> String {
 #[ignore = "the other tests here run it as a process"]
 async fn child() {
     if std::env::var("CHILD").is_ok() {
-        let provider = Providers::new(&Options::default())
+        let provider = Providers::new(&Options::default(), &std::env::vars_os().collect())
             .get("anthropic")
             .unwrap();
         let mut chat = Chat::with(provider);

@@ -3,6 +3,7 @@
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
+use vibing_core::environment::Environment;
 
 use super::page::{Block, Kind, Marker, Page, Span};
 use super::{Error, Service, address, json_size, secret};
@@ -30,10 +31,10 @@ enum PageId {
 }
 
 impl Confluence {
-    pub async fn send(&self, page: &Page) -> Result<String, Error> {
-        let token = secret(&self.token_env)?;
+    pub async fn send(&self, page: &Page, environment: &Environment) -> Result<String, Error> {
+        let token = secret(&self.token_env, environment)?;
         let site = self.url.trim_end_matches('/').trim_end_matches("/wiki");
-        let service = Service::new(address(site, "`url`")?).await?;
+        let service = Service::new(address(site, "`url`")?, environment).await?;
         let request = |method, name| {
             service
                 .request(method, &["wiki", "api", "v2", name])

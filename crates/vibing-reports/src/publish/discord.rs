@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use vibing_core::environment::Environment;
 
 use super::markdown::{self, JOINER};
 use super::page::{Block, Kind, Marker, Page};
@@ -12,11 +13,15 @@ use super::{Error, Service, Webhook, packed};
 const LONGEST_MESSAGE: usize = 2000;
 const SUPPRESS_EMBEDS: u32 = 1 << 2;
 
-pub async fn send(webhook: &Webhook, page: &Page) -> Result<String, Error> {
-    let mut url = webhook.url()?;
+pub async fn send(
+    webhook: &Webhook,
+    page: &Page,
+    environment: &Environment,
+) -> Result<String, Error> {
+    let mut url = webhook.url(environment)?;
     // Without it, a message that Discord fails to save is no error.
     url.query_pairs_mut().append_pair("wait", "true");
-    Service::new(url)
+    Service::new(url, environment)
         .await?
         .post_messages(messages(page), Duration::ZERO)
         .await

@@ -15,6 +15,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use vibing_core::environment::Environment;
 use vibing_core::error::root_cause;
 
 pub use page::Page;
@@ -134,12 +135,12 @@ impl Target {
     }
 
     /// Whether its secret is at hand, if it has one. Nothing is sent.
-    pub fn check_secret(&self) -> Result<(), Error> {
+    pub fn check_secret(&self, environment: &Environment) -> Result<(), Error> {
         match self {
             Self::Obsidian(_) | Self::Wiki(_) => Ok(()),
-            Self::Online(Online::Slack(it) | Online::Discord(it)) => it.url().map(drop),
-            Self::Online(Online::Notion(it)) => secret(&it.token_env).map(drop),
-            Self::Online(Online::Confluence(it)) => secret(&it.token_env).map(drop),
+            Self::Online(Online::Slack(it) | Online::Discord(it)) => it.url(environment).map(drop),
+            Self::Online(Online::Notion(it)) => secret(&it.token_env, environment).map(drop),
+            Self::Online(Online::Confluence(it)) => secret(&it.token_env, environment).map(drop),
         }
     }
 }
@@ -150,34 +151,32 @@ fn read<T: DeserializeOwned>(settings: Map<String, Value>) -> Result<T, String> 
 
 impl Online {
     /// Returns the new page's address, or how many messages went.
-    pub async fn send(&self, page: &Page) -> Result<String, Error> {
+    pub async fn send(&self, page: &Page, environment: &Environment) -> Result<String, Error> {
         match self {
-            Self::Slack(webhook) => slack::send(webhook, page).await,
-            Self::Discord(webhook) => discord::send(webhook, page).await,
-            Self::Notion(notion) => notion.send(page).await,
-            Self::Confluence(confluence) => confluence.send(page).await,
+            Self::Slack(webhook) => slack::send(webhook, page, environment).await,
+            Self::Discord(webhook) => discord::send(webhook, page, environment).await,
+            Self::Notion(notion) => notion.send(page, environment).await,
+            Self::Confluence(confluence) => confluence.send(page, environment).await,
         }
     }
 }
 
 impl Webhook {
-    fn url(&self) -> Result<Url, Error> {
+    fn url(&self, environment: &Environment) -> Result<Url, Error> {
         address(
-            &secret(&self.webhook_env)?,
+            &secret(&self.webhook_env, environment)?,
             &format!("${}", self.webhook_env),
         )
     }
 }
 
-fn secret(variable: &str) -> Result<String, Error> {
-    let value = std::env::var(variable)
-        .ok()
-        .filter(|it| !it.trim().is_empty());
+fn secret(variable: &str, environment: &Environment) -> Result<String, Error> {
+    let value = environment.text(variable);
     // What is no variable's name may be the secret itself, and is not repeated.
     let is_name = variable
         .chars()
         .all(|it| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_');
-    value.map(|it| it.trim().into()).ok_or_else(|| {
+    value.map(String::from).ok_or_else(|| {
         Error::Setting(match is_name {
             true => format!("the environment variable {variable} is not set"),
             false => {

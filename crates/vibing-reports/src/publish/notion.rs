@@ -3,6 +3,7 @@
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use vibing_core::environment::Environment;
 
 use super::page::{Block, Kind, Marker, Page, Span};
 use super::{Error, Service, address, json_size, packed, secret};
@@ -53,14 +54,17 @@ pub struct Notion {
 }
 
 impl Notion {
-    pub async fn send(&self, page: &Page) -> Result<String, Error> {
-        let token = secret(&self.token_env)?;
+    pub async fn send(&self, page: &Page, environment: &Environment) -> Result<String, Error> {
+        let token = secret(&self.token_env, environment)?;
         let parent = page_id(&self.parent)
             .ok_or_else(|| Error::Setting("`parent` is no id or link of a Notion page".into()))?;
-        let service = Service::new(address(
-            self.url.as_deref().unwrap_or("https://api.notion.com"),
-            "`url`",
-        )?)
+        let service = Service::new(
+            address(
+                self.url.as_deref().unwrap_or("https://api.notion.com"),
+                "`url`",
+            )?,
+            environment,
+        )
         .await?;
         let request = |method, path: &[&str], body: Value| {
             let request = service.request(method, path).bearer_auth(&token);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, Method, Request, RequestBuilder, Url};
 use serde_json::Value;
+use vibing_core::environment::Environment;
 use vibing_llm::Http;
 
 use super::Error;
@@ -31,8 +32,8 @@ pub fn address(text: &str, name: &str) -> Result<Url, Error> {
 }
 
 impl Service {
-    pub async fn new(url: Url) -> Result<Self, Error> {
-        let http = Http::from_environment(PATIENCE);
+    pub async fn new(url: Url, environment: &Environment) -> Result<Self, Error> {
+        let http = Http::new(PATIENCE, environment);
         let built = tokio::task::spawn_blocking(move || {
             http.client(&url).map(|client| Self { client, url })
         });

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use vibing_core::environment::Environment;
 
 use super::page::{Block, Kind, Marker, Page, Span};
 use super::{Error, Service, Webhook, json_size, packed};
@@ -13,8 +14,12 @@ const LARGEST_ELEMENT: usize = 3000;
 /// A webhook takes one message a second.
 const PACE: Duration = Duration::from_secs(1);
 
-pub async fn send(webhook: &Webhook, page: &Page) -> Result<String, Error> {
-    Service::new(webhook.url()?)
+pub async fn send(
+    webhook: &Webhook,
+    page: &Page,
+    environment: &Environment,
+) -> Result<String, Error> {
+    Service::new(webhook.url(environment)?, environment)
         .await?
         .post_messages(messages(page), PACE)
         .await

@@ -6,6 +6,7 @@ use ignore::WalkBuilder;
 use ignore::gitignore::GitignoreBuilder;
 
 use crate::git;
+use crate::project::holds_home;
 
 /// A walk of `top`, which is in or outside the project `root`. It leaves out `.git`, chats, and what
 /// the ignore files of the repository name. Those above the repository do not count, nor do those of a
@@ -16,10 +17,8 @@ pub fn walker(top: &Path, root: &Path) -> WalkBuilder {
     // Chats would answer every search with the model's own words.
     walk.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != ".vibing");
 
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    let is_project = |folder: &&Path| home.as_ref().is_none_or(|home| !home.starts_with(folder));
-    let repository = git::work_tree(top).filter(is_project);
-    let boundary = repository.or(Some(root).filter(is_project)).unwrap_or(top);
+    let repository = git::work_tree(top).filter(|it| !holds_home(it));
+    let boundary = repository.unwrap_or(if holds_home(root) { top } else { root });
     let above = top.ancestors().skip(1);
     let above = above.take_while(|folder| folder.starts_with(boundary));
     // From the strongest to the weakest.

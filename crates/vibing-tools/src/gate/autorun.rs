@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use bstr::ByteSlice;
 use ignore::WalkBuilder;
 use serde_json::Value;
+use vibing_core::environment::Environment;
 use vibing_core::policy::{Autorun, AutorunFiles, PROTECTED_NAMES, Place, Site};
 
 use super::claude_settings;
@@ -79,6 +80,7 @@ const LARGEST_HOOK: usize = 256 << 10;
 #[derive(Debug)]
 pub struct Finder {
     site: Site,
+    environment: Environment,
     /// The command lines of the MCP servers that may run.
     server_commands: Vec<String>,
     servers: Arc<ServerTrust>,
@@ -86,9 +88,15 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn new(site: Site, server_commands: Vec<String>, servers: Arc<ServerTrust>) -> Self {
+    pub fn new(
+        site: Site,
+        environment: Environment,
+        server_commands: Vec<String>,
+        servers: Arc<ServerTrust>,
+    ) -> Self {
         Self {
             site,
+            environment,
             server_commands,
             servers,
             found: OnceLock::new(),
@@ -97,16 +105,21 @@ impl Finder {
 
     /// Canonical paths of files and folders. The kinds that no rule can allow come first.
     fn find(&self) -> Vec<(PathBuf, Autorun)> {
-        let Site { root, home, .. } = &self.site;
-        let top = git::work_tree(root).unwrap_or(root);
-        let (hooks, mut commands) = git_hooks(top, home);
-        commands.extend(claude_hook_commands(&self.site));
+        let Site {
+            root, folder, home, ..
+        } = &self.site;
+        let (hooks, mut commands) = git_hooks(root, home, &self.environment);
+        commands.extend(claude_hook_commands(&self.site, &self.environment));
         commands.extend(self.server_commands.iter().cloned());
-        let folders = [&[top.into(), root.clone()], &hooks[..hooks.len().min(1)]].concat();
+        let folders = [
+            &[root.clone(), folder.clone()],
+            &hooks[..hooks.len().min(1)],
+        ]
+        .concat();
         let scripts = (commands.iter()).flat_map(|command| scripts_in(command, &folders, home));
         let scripts: Vec<_> = scripts.collect();
 
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let variable = |name| self.environment.get(name);
         let config = variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), Into::into);
         // These three hold data, and are too large to search. Changes to them ask by their names.
         let names = PROTECTED_NAMES.iter();
@@ -119,7 +132,7 @@ impl Finder {
                 root.join(".claude/settings.json"),
                 root.join(".claude/hooks"),
             ]);
-        let editor = config.join(variable("NVIM_APPNAME").unwrap_or("nvim".into()));
+        let editor = config.join(variable("NVIM_APPNAME").unwrap_or("nvim".as_ref()));
 
         let mut found = Vec::new();
         let mut add = |kind, paths: Vec<PathBuf>| {
@@ -174,8 +187,11 @@ fn with_link_targets(path: &Path) -> Vec<PathBuf> {
 }
 
 /// The hooks folder and the other files that tell git what to run, and the commands in them.
-fn git_hooks(top: &Path, home: &Path) -> (Vec<PathBuf>, Vec<String>) {
-    let git = top.join(".git").exists().then(|| Reader::open(top).ok());
+fn git_hooks(top: &Path, home: &Path, environment: &Environment) -> (Vec<PathBuf>, Vec<String>) {
+    let git = top
+        .join(".git")
+        .exists()
+        .then(|| Reader::open(top, environment).ok());
     let Some(git) = git.flatten() else {
         return Default::default();
     };
@@ -214,7 +230,7 @@ fn text_of(path: &Path) -> Option<String> {
     (bytes.len() <= LARGEST_HOOK).then(|| bytes.to_str_lossy().into())
 }
 
-fn claude_hook_commands(site: &Site) -> Vec<String> {
+fn claude_hook_commands(site: &Site, environment: &Environment) -> Vec<String> {
     fn strings(value: &Value) -> Vec<String> {
         match value {
             Value::String(text) => vec![text.clone()],
@@ -223,7 +239,7 @@ fn claude_hook_commands(site: &Site) -> Vec<String> {
             _ => Vec::new(),
         }
     }
-    let files = claude_settings::files(site).into_iter();
+    let files = claude_settings::files(site, environment).into_iter();
     let texts = files.filter_map(|(path, _)| text_of(&path));
     let settings =
         texts.filter_map(|text| serde_json::from_str(text.trim_start_matches('\u{feff}')).ok());

@@ -2,20 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use vibing_core::environment::Environment;
 use vibing_core::policy::{ImportedRules, Site};
 
-use crate::git;
+use crate::project::Project;
 use crate::workspace::disk;
 
 /// Each file, with the folder that its relative paths count from if that is not the project's root.
-pub fn files(site: &Site) -> Vec<(PathBuf, Option<&Path>)> {
-    let configured = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|it| !it.is_empty());
+pub fn files<'a>(site: &'a Site, environment: &Environment) -> Vec<(PathBuf, Option<&'a Path>)> {
+    let configured = environment.get("CLAUDE_CONFIG_DIR");
     let user = configured.map_or_else(|| site.home.join(".claude"), PathBuf::from);
     let mut files = vec![(user.join("settings.json"), None)];
-    // Neovim may have been started in a subfolder of the repository.
-    let top = git::work_tree(&site.root).filter(|top| !site.home.starts_with(top));
-    let folders = site.root.ancestors();
-    for folder in folders.take_while(|it| it.starts_with(top.unwrap_or(&site.root))) {
+    // Git does not track the local file, so a linked work tree has no copy of it.
+    let main = Project::of(&site.root).main;
+    if main != site.root {
+        files.push((main.join(".claude/settings.local.json"), None));
+    }
+    let folders = site.folder.ancestors();
+    for folder in folders.take_while(|it| it.starts_with(&site.root)) {
         for name in [".claude/settings.json", ".claude/settings.local.json"] {
             let path = folder.join(name);
             if path != files[0].0 {
@@ -26,9 +30,9 @@ pub fn files(site: &Site) -> Vec<(PathBuf, Option<&Path>)> {
     files
 }
 
-pub fn rules(site: &Site) -> ImportedRules {
+pub fn rules(site: &Site, environment: &Environment) -> ImportedRules {
     let mut rules = ImportedRules::default();
-    for (path, base) in files(site) {
+    for (path, base) in files(site, environment) {
         match disk::read(&path) {
             Ok(json) => rules.add_file(&site.show(&path), &json.unwrap_or_default(), base),
             Err(error) => {

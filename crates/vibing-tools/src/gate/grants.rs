@@ -12,8 +12,8 @@ use tempfile::NamedTempFile;
 use vibing_core::digest::Digest;
 
 use super::trust::Standing;
+use crate::project::Project;
 use crate::user::{Answer, Approval, Scope, User};
-use crate::workspace::resolve;
 
 const VERSION: u32 = 1;
 
@@ -57,6 +57,31 @@ pub(super) struct Record {
 }
 
 impl Record {
+    /// Adds a record whose paths count from the subfolder `inside`. This record's answers win.
+    fn take_in(&mut self, other: Self, inside: &Path) {
+        let prefix = format!("({}", Path::new(".").join(inside).join("").display());
+        for rule in other.rules {
+            let is_command = rule.starts_with("Bash(");
+            let rule = if is_command {
+                rule
+            } else {
+                rule.replacen("(./", &prefix, 1)
+            };
+            if !self.rules.contains(&rule) {
+                self.rules.push(rule);
+            }
+        }
+        for (mut subject, content) in other.trusted {
+            if subject == ".mcp.json" {
+                subject = inside.join(subject).to_string_lossy().into();
+            }
+            self.trusted.entry(subject).or_insert(content);
+        }
+        self.refused.extend(other.refused);
+        self.frontmatter = self.frontmatter.take().or(other.frontmatter);
+        self.provider = self.provider.take().or(other.provider);
+    }
+
     /// What the user said about a subject that has no content, if they were asked.
     pub fn answer(&self, subject: &str) -> Option<bool> {
         let agreed = self.trusted.contains_key(subject);
@@ -65,11 +90,35 @@ impl Record {
 }
 
 impl Grants {
-    pub fn new(state_dir: &Path, root: &Path) -> Self {
-        let project = Digest::of(resolve(root).as_os_str().as_encoded_bytes());
+    /// The grants of the project that `folder` is in.
+    pub fn new(state_dir: &Path, folder: &Path) -> Self {
+        Self::stored_under(state_dir, &Project::of(folder).main)
+    }
+
+    fn stored_under(state_dir: &Path, key: &Path) -> Self {
+        let key = Digest::of(key.as_os_str().as_encoded_bytes());
         Self {
-            folder: Some(state_dir.join("grants").join(project.as_str())),
+            folder: Some(state_dir.join("grants").join(key.as_str())),
         }
+    }
+
+    /// Version 0.2.0 kept separate grants for each folder that Neovim was started in. This moves
+    /// those of `folder` to its project.
+    pub fn migrate(state_dir: &Path, folder: &Path, project: &Project) -> Result<(), GrantError> {
+        let old = Self::stored_under(state_dir, folder).folder;
+        let Some(old) = old.filter(|old| folder != project.main && old.exists()) else {
+            return Ok(());
+        };
+        let grants = Self::stored_under(state_dir, &project.main);
+        let inside = folder.strip_prefix(&project.work_tree).unwrap_or(folder);
+        let paths = fs::read_dir(&old).into_iter().flatten().flatten();
+        let paths = paths.map(|entry| entry.path());
+        for path in paths.filter(|path| path.extension().is_some_and(|it| it == "json")) {
+            if let (Ok(record), Some(name)) = (load(&path), path.file_name()) {
+                grants.update_file(name.as_ref(), |own| own.take_in(record, inside))?;
+            }
+        }
+        fs::remove_dir_all(&old).map_err(|source| GrantError { path: old, source })
     }
 
     pub(super) fn none() -> Self {
@@ -179,9 +228,7 @@ impl Grants {
     }
 
     fn path(&self, chat: Option<&str>) -> Option<PathBuf> {
-        // A chat's id comes from its file, so it is never part of a path.
-        let name = chat.map_or("project".into(), |id| Digest::of(id).to_string());
-        Some(self.folder.as_ref()?.join(name).with_extension("json"))
+        Some(self.folder.as_ref()?.join(file_name(chat)))
     }
 
     /// A record that cannot be read grants nothing.
@@ -192,15 +239,20 @@ impl Grants {
         record.and_then(log).unwrap_or_default()
     }
 
-    /// Reads, changes and replaces a record under a lock, since other Neovims share it.
+    /// Reads, changes and replaces a record under a lock, since another server may share it.
     pub(super) fn update(
         &self,
         chat: Option<&str>,
         change: impl FnOnce(&mut Record),
     ) -> Result<(), GrantError> {
-        let (Some(folder), Some(path)) = (&self.folder, self.path(chat)) else {
+        self.update_file(file_name(chat).as_ref(), change)
+    }
+
+    fn update_file(&self, name: &Path, change: impl FnOnce(&mut Record)) -> Result<(), GrantError> {
+        let Some(folder) = &self.folder else {
             return Ok(());
         };
+        let path = folder.join(name);
         let replace = || {
             DirBuilder::new()
                 .recursive(true)
@@ -230,6 +282,11 @@ impl Grants {
     }
 }
 
+/// A chat's id comes from its file, so it is never part of a path.
+fn file_name(chat: Option<&str>) -> String {
+    chat.map_or("project".into(), |id| Digest::of(id).to_string()) + ".json"
+}
+
 fn is_damage(error: &io::Error) -> bool {
     matches!(
         error.kind(),
@@ -251,4 +308,34 @@ fn load(path: &Path) -> io::Result<Record> {
 /// For a failure whose only effect is that the user is asked again.
 pub(super) fn log<T>(result: Result<T, GrantError>) -> Option<T> {
     result.inspect_err(|error| tracing::warn!("{error}")).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grants_of_a_subfolder_move_to_its_project_and_name_the_same_files() {
+        let (state, top) = (tempfile::tempdir().unwrap(), Path::new("/nonexistent/top"));
+        let (state, folder) = (state.path(), top.join("pkg"));
+        let rules = ["Edit(./src/**)".into(), "Bash(./check:*)".into()];
+        let old = Grants::stored_under(state, &folder);
+        old.add("chat", Scope::Project, &rules).unwrap();
+        old.set_provider("chat", "ollama").unwrap();
+        old.trust(".mcp.json", Digest::of("servers")).unwrap();
+        let project = Project {
+            main: top.into(),
+            work_tree: top.into(),
+        };
+        Grants::migrate(state, &folder, &project).unwrap();
+
+        let new = Grants::stored_under(state, top);
+        assert_eq!(
+            new.read(None).rules,
+            ["Edit(./pkg/src/**)", "Bash(./check:*)"]
+        );
+        assert_eq!(new.provider("chat").as_deref(), Some("ollama"));
+        assert_eq!(new.trusted(), ["pkg/.mcp.json"]);
+        assert_eq!(old.list("chat"), []);
+    }
 }

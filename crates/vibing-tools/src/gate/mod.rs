@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use vibing_core::environment::Environment;
 use vibing_core::options::{Action, PermissionMode, Permissions, Rule};
 use vibing_core::policy::{
     Access, ImportedRules, Lists, Policy, RuleError, Site, Verdict, Widening,
@@ -48,10 +49,11 @@ pub struct Setup<'a> {
     pub declared: Lists,
     /// The id that the chat's grants are kept under.
     pub chat: &'a str,
-    /// The project.
+    /// The top of the work tree, or outside git the working folder.
     pub root: &'a Path,
     /// Where shell commands start: the workspace's root.
     pub folder: &'a Path,
+    pub environment: Environment,
     pub home: &'a Path,
     pub state_dir: &'a Path,
     /// Folders of chats and of configuration. The state folder is always protected.
@@ -85,7 +87,7 @@ struct Chat {
     imported: ImportedRules,
     servers: Arc<ServerTrust>,
     site: Site,
-    folder: PathBuf,
+    environment: Environment,
     grants: Grants,
     user: Arc<dyn User>,
     standing: Mutex<Standing>,
@@ -138,6 +140,7 @@ impl Gate {
             chat: "",
             root,
             folder: root,
+            environment: std::env::vars_os().collect(),
             home: nowhere,
             state_dir: nowhere,
             protected: Vec::new(),
@@ -159,21 +162,28 @@ impl Gate {
         let standing = Standing::of(setup.declared, grants.read(Some(setup.chat)).frontmatter);
         let mut site = Site {
             root: resolve(setup.root),
+            folder: resolve(setup.folder),
             home: resolve(setup.home),
+            state: resolve(setup.state_dir),
             protected: protected.map(resolve).collect(),
             autorun: None,
         };
         let servers = Arc::new(ServerTrust::new(site.root.clone(), grants.clone()));
-        let finder = autorun::Finder::new(site.clone(), setup.server_commands, servers.clone());
+        let finder = autorun::Finder::new(
+            site.clone(),
+            setup.environment.clone(),
+            setup.server_commands,
+            servers.clone(),
+        );
         site.autorun = Some(Arc::new(finder));
         let chat = Arc::new(Chat {
             id: setup.chat.into(),
             configured,
             rules: setup.permissions.rules.clone(),
-            imported: claude_settings::rules(&site),
+            imported: claude_settings::rules(&site, &setup.environment),
             servers,
             site,
-            folder: resolve(setup.folder),
+            environment: setup.environment,
             grants,
             user: setup.user,
             standing: Mutex::new(standing),
@@ -298,7 +308,7 @@ impl Gate {
             Ok(policy) => policy.decide(
                 tool,
                 accesses,
-                &self.chat.folder,
+                &self.chat.site.folder,
                 read_only.as_deref(),
                 &lookup,
             ),
@@ -340,7 +350,7 @@ impl Gate {
 
     /// What a command, a tool or `Tool(argument)` would get, and why.
     pub fn explain(&self, text: &str) -> String {
-        let (tool, access) = wording::call(text, &self.chat.folder, &self.chat.site.home);
+        let (tool, access) = wording::call(text, &self.chat.site.folder, &self.chat.site.home);
         wording::explanation(self.verdict(tool, &[access]))
     }
 

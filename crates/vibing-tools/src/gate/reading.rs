@@ -39,7 +39,7 @@ impl Gate {
         let start = &text[..text.len().min(FRONTMATTER_BYTES)];
         let is_chat = start.contains_str("\nvibing.nvim: true");
         if is_chat || self.site().may_hold_tokens(place) || place.resolved.ends_with(UNNAMED) {
-            secrets::scanner(&self.chat.folder, "")
+            secrets::scanner(&self.site().folder, &self.chat.environment, "")
         } else {
             Scanner::certain()
         }

@@ -11,7 +11,6 @@ use vibing_core::message::{ToolCall, ToolResult};
 use super::*;
 use crate::ledger::Ledger;
 use crate::registry::{Context, Registry};
-use crate::shell::Shell;
 use crate::user::{Absent, Approval};
 use crate::workspace::Workspace;
 use crate::workspace::place;
@@ -72,6 +71,7 @@ impl World {
 
     fn setup<'a>(&'a self, chat: &'a str, declared: Lists) -> Setup<'a> {
         Setup {
+            environment: std::env::vars_os().collect(),
             permissions: &self.permissions,
             declared,
             chat,
@@ -99,11 +99,15 @@ impl World {
 
     pub fn context(&self) -> Context {
         Context {
-            workspace: Arc::new(Workspace::new(&self.root, None)),
+            workspace: Arc::new(Workspace::new(
+                &self.root,
+                None,
+                std::env::vars_os().collect(),
+            )),
             gate: Arc::new(self.gate("a")),
             ledger: Arc::new(Ledger::open(&self.state, "a")),
             reads: Default::default(),
-            shell: Arc::new(Shell::new(Vec::new())),
+            shell: Arc::default(),
             turn: "1".into(),
             output: Arc::new(|_| ()),
         }

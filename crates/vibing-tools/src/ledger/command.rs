@@ -92,8 +92,8 @@ impl Ledger {
         let others = Arc::new(Others::default());
         RUNNING.lock().push(Arc::downgrade(&others));
         let watch = Watch::start(workspace).await;
-        let root = workspace.root().to_owned();
-        let Some(before) = blocking(move || snapshot(&root)).await else {
+        let scanned = workspace.clone();
+        let Some(before) = blocking(move || snapshot(&scanned)).await else {
             return (command.await, Some(too_many_files()));
         };
         let mut run = Unfinished(Some(Run {
@@ -110,12 +110,13 @@ impl Ledger {
     }
 }
 
-fn snapshot(root: &Path) -> Option<Arc<Tree>> {
+fn snapshot(workspace: &Workspace) -> Option<Arc<Tree>> {
+    let root = workspace.root();
     let latest = LATEST.lock().get(root).cloned();
     let last = match latest {
         Some(None) => return None,
         Some(Some(tree)) if !tree.is_worn() => tree,
-        _ => Arc::new(Tree::seed(root)),
+        _ => Arc::new(Tree::seed(root, workspace.environment())),
     };
     let next = scan::next(&last, false).map(Arc::new);
     LATEST.lock().insert(root.into(), next.clone());

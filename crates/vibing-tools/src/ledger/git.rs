@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use vibing_core::environment::Environment;
 
 use super::tree::Stamp;
 use crate::git::Reader;
@@ -22,8 +23,8 @@ pub struct Repository {
 /// An object's name, in the first bytes.
 pub type Object = [u8; 32];
 
-pub fn repository(root: &Path) -> Option<Repository> {
-    let git = Reader::open(root).ok()?;
+pub fn repository(root: &Path, environment: &Environment) -> Option<Repository> {
+    let git = Reader::open(root, environment).ok()?;
     let about = ["rev-parse", "--show-object-format", "--show-toplevel"];
     let paths = ["--git-path", "index", "--git-path", "info/exclude"];
     let facts = git.run(about.into_iter().chain(paths)).ok()?;

@@ -16,6 +16,7 @@ use std::time::{Duration, SystemTime};
 use bstr::ByteSlice;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{RawMode, Stat};
+use vibing_core::environment::Environment;
 
 use super::git::{self, Object, Repository};
 use crate::workspace::disk;
@@ -125,8 +126,8 @@ pub type Difference<'a> = (PathBuf, Option<&'a Entry>, Option<&'a Entry>);
 
 impl Tree {
     /// What is known before any file is looked at.
-    pub fn seed(root: &Path) -> Self {
-        let repository = git::repository(root);
+    pub fn seed(root: &Path, environment: &Environment) -> Self {
+        let repository = git::repository(root, environment);
         Self {
             folders: repository.as_ref().map(tracked).unwrap_or_default(),
             project: Arc::new(Project {

@@ -23,13 +23,13 @@ use tokio::process::{Child, ChildStderr};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use url::Url;
+use vibing_core::environment::Environment;
 use vibing_core::error::root_cause;
 use vibing_core::options::McpServer;
 
 use crate::address::names_private_host;
 use crate::shell::Capture;
 use crate::shell::child::{self, Group};
-use crate::web;
 
 /// A server that lists more pages of tools than this is taken to be in a loop.
 const MOST_PAGES: usize = 100;
@@ -76,11 +76,11 @@ impl Connection {
     pub async fn open(
         config: &McpServer,
         folder: &Path,
-        hidden: &[String],
+        environment: &Environment,
     ) -> Result<Self, String> {
         match (&config.command, &config.url) {
-            (Some(program), None) => Self::over_stdio(program, config, folder, hidden).await,
-            (None, Some(url)) => Self::over_http(url, config).await,
+            (Some(program), None) => Self::over_stdio(program, config, folder, environment).await,
+            (None, Some(url)) => Self::over_http(url, config, environment).await,
             _ => Err("it needs either `command` or `url`".into()),
         }
     }
@@ -89,12 +89,12 @@ impl Connection {
         program: &str,
         config: &McpServer,
         folder: &Path,
-        hidden: &[String],
+        environment: &Environment,
     ) -> Result<Self, String> {
         let in_home = program.strip_prefix("~/").zip(std::env::home_dir());
         let mut command = child::command(
             in_home.map_or(program.into(), |(rest, home)| home.join(rest)),
-            hidden,
+            environment,
         );
         command
             .args(&config.args)
@@ -129,7 +129,11 @@ impl Connection {
         }
     }
 
-    async fn over_http(url: &str, config: &McpServer) -> Result<Self, String> {
+    async fn over_http(
+        url: &str,
+        config: &McpServer,
+        environment: &Environment,
+    ) -> Result<Self, String> {
         // Neither the address nor a header's value is quoted in an error, as either may hold a token.
         let address = Url::parse(url).map_err(|error| format!("its `url` is invalid: {error}"))?;
         let headers = config.headers.iter().map(|(name, value)| {
@@ -147,9 +151,11 @@ impl Connection {
             }
         });
         // As in rmcp's own client: reusing a connection whose stream was not read out stalls.
-        let builder = web::client(&address, names_private_host(&address))
-            .redirect(same_origin)
-            .pool_max_idle_per_host(0);
+        let builder =
+            vibing_llm::client_builder(&address, names_private_host(&address), environment)
+                .map_err(|error| error.to_string())?
+                .redirect(same_origin)
+                .pool_max_idle_per_host(0);
         let built = tokio::task::spawn_blocking(|| builder.build()).await;
         let client = built
             .map_err(|error| error.to_string())?

@@ -19,6 +19,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::Serialize;
 use vibing_core::digest::Digest;
+use vibing_core::environment::Environment;
 use vibing_core::options::{Mcp, McpServer};
 
 use crate::gate::Grants;
@@ -47,11 +48,11 @@ pub enum State {
     Failed,
 }
 
-/// The servers of one daemon. Those of `mcp.servers` serve every project, from the folder of the
+/// The servers of one client. Those of `mcp.servers` serve every project, from the folder of the
 /// first. Dropping this, and the tools that it gave, ends them all.
 pub struct Servers {
     options: Mcp,
-    hidden: Arc<[String]>,
+    environment: Environment,
     state_dir: PathBuf,
     known: Mutex<Known>,
     /// Held while the user is asked, so that two chats do not both ask.
@@ -70,11 +71,10 @@ struct Known {
 }
 
 impl Servers {
-    /// `hidden` names further environment variables that servers must not inherit.
-    pub fn new(options: &Mcp, hidden: Vec<String>, state_dir: &Path) -> Self {
+    pub fn new(options: &Mcp, environment: Environment, state_dir: &Path) -> Self {
         Self {
             options: options.clone(),
-            hidden: hidden.into(),
+            environment,
             state_dir: state_dir.into(),
             known: Mutex::default(),
             asking: tokio::sync::Mutex::default(),
@@ -119,7 +119,7 @@ impl Servers {
         self.start(root);
     }
 
-    /// Asks about a `.mcp.json` that is new or has changed. A no holds until the daemon ends.
+    /// Asks about a `.mcp.json` that is new or has changed. A no holds until the client leaves.
     pub async fn trust_project(&self, root: &Path, user: &dyn User) {
         let Some(project) = Project::read(root)
             .ok()
@@ -137,7 +137,7 @@ impl Servers {
         if !settled
             && !self
                 .grants(root)
-                .confirm(user, FILE, content.as_bytes(), question)
+                .confirm(user, &trust_subject(root), content.as_bytes(), question)
                 .await
             && user.is_present()
         {
@@ -172,7 +172,7 @@ impl Servers {
     pub fn command_lines(&self, root: &Path) -> Vec<String> {
         let project = self.trusted_project(root);
         let entries = project.servers.values();
-        let own = entries.filter_map(|entry| entry.expanded(|name| std::env::var(name).ok()).ok());
+        let own = entries.filter_map(|entry| entry.expanded(|name| self.variable(name)).ok());
         let servers = self.options.servers.values().cloned().chain(own);
         let lines = servers.filter_map(|McpServer { command, args, .. }| {
             shlex::try_join(command.iter().chain(&args).map(String::as_str)).ok()
@@ -222,6 +222,11 @@ impl Servers {
             .collect()
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        let (_, value) = self.environment.all().find(|(own, _)| *own == name)?;
+        value.to_str().map(String::from)
+    }
+
     fn grants(&self, root: &Path) -> Grants {
         Grants::new(&self.state_dir, root)
     }
@@ -232,7 +237,7 @@ impl Servers {
             !project.servers.is_empty()
                 && self
                     .grants(root)
-                    .trusts(FILE, &Digest::of(project.content()))
+                    .trusts(&trust_subject(root), &Digest::of(project.content()))
         };
         Project::read(root).ok().filter(trusted).unwrap_or_default()
     }
@@ -245,7 +250,7 @@ impl Servers {
             let launch = Launch {
                 config,
                 folder: root.into(),
-                hidden: self.hidden.clone(),
+                environment: self.environment.clone(),
                 timeout,
             };
             Arc::new(Server::new(name.clone(), launch))
@@ -268,7 +273,7 @@ impl Servers {
                 .iter()
                 .filter(|(name, _)| !self.options.servers.contains_key(*name));
             *servers = own
-                .map(|(name, entry)| server(name, entry.expanded(|name| std::env::var(name).ok())))
+                .map(|(name, entry)| server(name, entry.expanded(|name| self.variable(name))))
                 .collect();
             *current = project;
         }
@@ -280,4 +285,11 @@ impl Servers {
         }
         all
     }
+}
+
+/// The path of the `.mcp.json` in `folder`, from the top of its work tree.
+fn trust_subject(folder: &Path) -> String {
+    let top = crate::project::Project::of(folder).work_tree;
+    let inside = folder.strip_prefix(top).unwrap_or("".as_ref());
+    inside.join(FILE).to_string_lossy().into()
 }

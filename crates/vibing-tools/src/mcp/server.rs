@@ -1,7 +1,6 @@
 //! One configured server, through its starts and stops.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -9,6 +8,7 @@ use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
+use vibing_core::environment::Environment;
 use vibing_core::options::McpServer;
 
 use super::client::{CallError, Caller, Connection};
@@ -23,7 +23,7 @@ pub struct Launch {
     /// An error is a mistake in its entry.
     pub config: Result<McpServer, String>,
     pub folder: PathBuf,
-    pub hidden: Arc<[String]>,
+    pub environment: Environment,
     pub timeout: Duration,
 }
 
@@ -166,7 +166,7 @@ async fn serve(
     let late = |_| format!("it did not answer within {limit:?}");
     let connection = timeout(
         limit,
-        Connection::open(config, &launch.folder, &launch.hidden),
+        Connection::open(config, &launch.folder, &launch.environment),
     )
     .await
     .map_err(late)??;

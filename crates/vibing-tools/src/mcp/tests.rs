@@ -17,10 +17,10 @@ fn scripted(manner: &str) -> Value {
 
 fn start(options: Value) -> (World, Servers) {
     let world = World::new(json!({ "allow": ["mcp__*"] }));
-    let hidden = vec!["CARGO_PKG_NAME".into()];
+    let environment = Environment::from_iter(std::env::vars_os()).hiding(["CARGO_PKG_NAME"]);
     let servers = Servers::new(
         &serde_json::from_value(options).unwrap(),
-        hidden,
+        environment,
         &world.state,
     );
     (world, servers)

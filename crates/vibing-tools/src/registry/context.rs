@@ -31,8 +31,9 @@ pub struct Context {
 impl Context {
     /// The scanner for what a program has printed. `mentions` is its command, or else its output.
     pub(crate) async fn output_scanner(&self, mentions: &str) -> Scanner {
-        let (folder, mentions) = (self.workspace.root().to_owned(), mentions.to_owned());
-        blocking(move || secrets::scanner(&folder, &mentions)).await
+        let (workspace, mentions) = (self.workspace.clone(), mentions.to_owned());
+        blocking(move || secrets::scanner(workspace.root(), workspace.environment(), &mentions))
+            .await
     }
 }
 

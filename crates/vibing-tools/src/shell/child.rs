@@ -1,11 +1,12 @@
-//! Child processes that inherit no secret and cannot outlive the daemon.
+//! Child processes that inherit no secret and cannot outlive the server.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::Stdio;
 
 use rustix::process::{Pid, test_kill_process_group};
 use tokio::process::{Child, Command};
+use vibing_core::environment::Environment;
 
 /// The editor's socket is among them, since whoever has it passes every rule.
 const HIDDEN: [&str; 6] = [
@@ -19,7 +20,7 @@ const HIDDEN: [&str; 6] = [
 
 /// Waits inside a process group until its input closes, and then ends the group, along with any
 /// that its members have started, as `timeout` does. The kernel closes that input however the
-/// daemon ends. TERM comes first, so that programs can remove their lock files.
+/// server ends. TERM comes first, so that programs can remove their lock files.
 const KEEPER: &str = r#"
 trap '' HUP INT TERM
 read -r _
@@ -38,12 +39,17 @@ sleep 1
 kill -s KILL -- $others 0
 "#;
 
-/// A command without API keys, the editor's socket or the variables in `hidden`.
-pub fn command(program: impl AsRef<OsStr>, hidden: &[String]) -> Command {
+/// Holds the server's process id in every child, so that the server knows its own commands.
+pub const SERVER_PID: &str = "VIBING_SERVER_PID";
+
+/// A command with the client's variables, except for API keys and the editor's socket.
+pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command {
     let mut command = Command::new(program);
-    for name in HIDDEN.into_iter().chain(hidden.iter().map(String::as_str)) {
+    command.env_clear().envs(environment.inherited());
+    for name in HIDDEN {
         command.env_remove(name);
     }
+    command.env(SERVER_PID, std::process::id().to_string());
     command
 }
 
@@ -51,16 +57,23 @@ pub fn command(program: impl AsRef<OsStr>, hidden: &[String]) -> Command {
 pub struct Group {
     id: i32,
     keeper: Child,
+    /// Where the keeper finds `ps` and `awk`.
+    path: Option<OsString>,
 }
 
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         // The keeper comes first, so that the child is never without one.
-        let mut keeper = keeper(None)?;
+        let path = command
+            .as_std()
+            .get_envs()
+            .find(|(name, _)| *name == "PATH");
+        let path = path.and_then(|(_, value)| value.map(OsString::from));
+        let mut keeper = keeper(None, path.as_deref())?;
         let id = keeper.id().and_then(|id| id.try_into().ok());
         let id = id.ok_or_else(|| io::Error::other("sh ended at once"))?;
         match command.process_group(id).spawn() {
-            Ok(child) => Ok((child, Self { id, keeper })),
+            Ok(child) => Ok((child, Self { id, keeper, path })),
             Err(error) => keeper.start_kill().and(Err(error)),
         }
     }
@@ -70,18 +83,18 @@ impl Group {
         self.keeper.start_kill().ok()?;
         self.keeper.wait().await.ok()?;
         test_kill_process_group(Pid::from_raw(self.id)?).ok()?;
-        self.keeper = keeper(Some(self.id)).ok()?;
+        self.keeper = keeper(Some(self.id), self.path.as_deref()).ok()?;
         Some(self)
     }
 }
 
 /// Joins `group`, or leads a new one.
-fn keeper(group: Option<i32>) -> io::Result<Child> {
+fn keeper(group: Option<i32>, path: Option<&OsStr>) -> io::Result<Child> {
     Command::new("/bin/sh")
         .args(["-c", KEEPER, "vibing-keeper"])
         .args(group.map(|id| id.to_string()))
         .env_clear()
-        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .envs(path.map(|path| ("PATH", path)))
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

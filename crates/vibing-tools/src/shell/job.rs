@@ -12,6 +12,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use vibing_core::environment::Environment;
 
 use super::capture::Capture;
 use super::child::{self, Group};
@@ -60,10 +61,10 @@ struct Output {
 }
 
 impl Job {
-    pub fn start(line: &str, folder: &Path, hidden: &[String]) -> io::Result<Self> {
+    pub fn start(line: &str, folder: &Path, environment: &Environment) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
-        let mut command = child::command("bash", hidden);
+        let mut command = child::command("bash", environment);
         command
             .args(["-c", "--", line])
             .current_dir(folder)

@@ -25,7 +25,6 @@ pub fn tool() -> impl Tool {
 /// The commands of one chat. Dropping it ends those in the background.
 #[derive(Default)]
 pub struct Shell {
-    hidden: Vec<String>,
     jobs: Mutex<Jobs>,
 }
 
@@ -36,14 +35,6 @@ struct Jobs {
 }
 
 impl Shell {
-    /// `hidden` names further environment variables that children must not inherit.
-    pub fn new(hidden: Vec<String>) -> Self {
-        Self {
-            hidden,
-            jobs: Mutex::default(),
-        }
-    }
-
     /// Ends every background command, and says how many there were.
     pub fn stop_all(&self) -> usize {
         std::mem::take(&mut self.jobs.lock().by_number).len()

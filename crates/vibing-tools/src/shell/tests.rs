@@ -8,6 +8,7 @@ use vibing_core::message::ToolResult;
 use super::*;
 use crate::gate::tests::{World, call};
 use crate::registry::{Context, Registry};
+use crate::workspace::Workspace;
 
 fn world() -> (World, Context) {
     let world = World::new(json!({ "mode": "bypassPermissions", "deny": [] }));
@@ -153,7 +154,12 @@ async fn hidden_variables_are_not_inherited() {
     let (_world, mut context) = world();
     let line = "echo ${CARGO_PKG_NAME:-unset}";
     assert_eq!(run(&context, line).await.text(), "vibing-tools");
-    context.shell = Arc::new(Shell::new(vec!["CARGO_PKG_NAME".into()]));
+    let environment = context
+        .workspace
+        .environment()
+        .clone()
+        .hiding(["CARGO_PKG_NAME"]);
+    context.workspace = Arc::new(Workspace::new(context.workspace.root(), None, environment));
     assert_eq!(run(&context, line).await.text(), "unset");
 }
 
@@ -234,7 +240,7 @@ async fn no_spelling_of_a_denied_command_gets_through() {
     let install = "printf '#!/bin/sh\\n: > mark\\n' > bin/forbidden; chmod +x bin/forbidden";
     let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
     let execute = async |line: &str| {
-        let mut bash = child::command("bash", &[]);
+        let mut bash = child::command("bash", &std::env::vars_os().collect());
         bash.args(["-c", line])
             .current_dir(&world.root)
             .env("PATH", &path)

@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
-use reqwest::{Client, ClientBuilder, Response, redirect};
+use reqwest::{Response, redirect};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::{Host, Url};
+use vibing_core::environment::Environment;
 use vibing_core::error::root_cause;
 use vibing_core::message::ToolSpec;
 use vibing_core::policy::{Access, Verdict};
@@ -76,6 +77,7 @@ impl Tool for WebFetch {
             let gate = &context.gate;
             let route = Route {
                 gate,
+                environment: context.workspace.environment(),
                 passed: vec![gate.verdict(NAME, &accesses)],
             };
             let page = route.follow(url).await?;
@@ -101,6 +103,7 @@ fn access(url: &Url, private: bool) -> [Access; 1] {
 /// The way from an address to its page.
 struct Route<'a> {
     gate: &'a Gate,
+    environment: &'a Environment,
     /// A step that raises the very same question as an earlier one is not asked about again.
     passed: Vec<Verdict>,
 }
@@ -113,7 +116,7 @@ impl Route<'_> {
             let addresses = look_up(&url).await;
             let private = named_private || addresses.iter().any(|at| address::is_private(at.ip()));
             self.pass(&url, private).await?;
-            let response = get(&url, addresses, private).await?;
+            let response = get(&url, addresses, private, self.environment).await?;
             let target = response
                 .headers()
                 .get(LOCATION)
@@ -151,19 +154,13 @@ async fn look_up(url: &Url) -> Vec<SocketAddr> {
     found.into_iter().flatten().flatten().collect()
 }
 
-/// A client for `url`. Building one that checks certificates reads them from the disk.
-pub(crate) fn client(url: &Url, private: bool) -> ClientBuilder {
-    let builder = Client::builder().user_agent(concat!("vibing.nvim/", env!("CARGO_PKG_VERSION")));
-    let builder = if private { builder.no_proxy() } else { builder };
-    if url.scheme() == "http" && private {
-        builder.tls_certs_only([])
-    } else {
-        builder
-    }
-}
-
-async fn get(url: &Url, addresses: Vec<SocketAddr>, private: bool) -> Result<Response, ToolError> {
-    let builder = client(url, private)
+async fn get(
+    url: &Url,
+    addresses: Vec<SocketAddr>,
+    private: bool,
+    environment: &Environment,
+) -> Result<Response, ToolError> {
+    let builder = vibing_llm::client_builder(url, private, environment)?
         .redirect(redirect::Policy::none())
         .timeout(TIME_LIMIT);
     let builder = builder.resolve_to_addrs(url.domain().unwrap_or_default(), &addresses);

@@ -184,7 +184,10 @@ async fn only_the_addresses_that_were_judged_are_connected_to() {
     let site = Site::start().await;
     let url = Url::parse(&format!("http://localhost:{}/page", site.port)).unwrap();
     assert_eq!(
-        get(&url, Vec::new(), true).await.unwrap_err().0,
+        get(&url, Vec::new(), true, &Environment::default())
+            .await
+            .unwrap_err()
+            .0,
         "Cannot find the host localhost."
     );
     assert!(site.requested.lock().is_empty());

@@ -10,6 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use vibing_core::environment::Environment;
 use vibing_core::policy::Place;
 
 pub(crate) use place::{place, resolve};
@@ -70,18 +71,32 @@ impl Document {
 pub struct Workspace {
     root: PathBuf,
     editor: Option<Arc<dyn Editor>>,
+    environment: Environment,
 }
 
 impl Workspace {
     /// `root` is the folder that relative paths start from.
-    pub fn new(root: impl AsRef<Path>, editor: Option<Arc<dyn Editor>>) -> Self {
+    pub fn new(
+        root: impl AsRef<Path>,
+        editor: Option<Arc<dyn Editor>>,
+        environment: Environment,
+    ) -> Self {
         let root = resolve(root.as_ref());
-        Self { root, editor }
+        Self {
+            root,
+            editor,
+            environment,
+        }
     }
 
     /// Canonical.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The variables of the client that the work is for.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
     }
 
     pub fn editor(&self) -> Option<&Arc<dyn Editor>> {

@@ -17,7 +17,6 @@ use vibing_tools::files;
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::{Ledger, Outcome, PendingFile, Selection};
 use vibing_tools::registry::{Context, Prepared, Reads, Tool, ToolError, spec};
-use vibing_tools::shell::Shell;
 use vibing_tools::user::{Answer, Approval, Scope, User};
 use vibing_tools::workspace::Workspace;
 
@@ -60,7 +59,11 @@ impl Project {
             Arc::new(FakeEditor::default()),
             Arc::new(Agreeable::default()),
         );
-        let workspace = Arc::new(Workspace::new(root, Some(editor.clone())));
+        let workspace = Arc::new(Workspace::new(
+            root,
+            Some(editor.clone()),
+            std::env::vars_os().collect(),
+        ));
         let permissions: Permissions = serde_json::from_value(permissions).unwrap();
         let context = Context {
             gate: Arc::new(Gate::for_tests(
@@ -71,7 +74,7 @@ impl Project {
             workspace,
             ledger: Arc::new(Ledger::open(&scratch.path().join("state"), "chat")),
             reads: Reads::default(),
-            shell: Arc::new(Shell::new(Vec::new())),
+            shell: Arc::default(),
             turn: "1".into(),
             output: Arc::new(|_| {}),
         };

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use vibing_agent::inline::{self, Task};
 use vibing_tools::ledger::{self, Ledger};
-use vibing_tools::workspace::Workspace;
 
 pub use vibing_agent::inline::Actions;
 
@@ -57,7 +56,7 @@ pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failur
             request,
         } => {
             let ledger = Arc::new(Ledger::open(&app.places.state, &session));
-            let workspace = Workspace::new(root, app.editor.clone());
+            let workspace = app.workspace(&root);
             return Ok(ledger.answer(&workspace, request).await?);
         }
     }

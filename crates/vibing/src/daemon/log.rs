@@ -11,7 +11,7 @@ const MAX_BYTES: u64 = 4 << 20;
 
 /// Without a writable state folder there is no log, and the first chat says why.
 pub fn start() {
-    let path = Places::from_environment(None).state.join("vibing.log");
+    let path = Places::of_process().state.join("vibing.log");
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         std::fs::rename(&path, path.with_extension("log.old")).ok();
     }

@@ -172,7 +172,8 @@ impl Daemon {
             Ok(hello) if hello.version == VERSION => hello,
             _ => return Ok(greeting),
         };
-        let places = Places::from_environment(Some(hello.data));
+        let environment = std::env::vars_os().collect();
+        let places = Places::new(&environment, Some(hello.data));
         let options = App::read_options(&places, hello.options)?;
         let configured = options
             .remote
@@ -181,13 +182,20 @@ impl Daemon {
             .map(|path| places.expand(path, &hello.root));
         let socket = configured.or(options.remote.auto_detect.then_some(hello.socket));
         let editor = socket.map(|socket| self.connect(socket));
-        let app = App::new(options, places, hello.root, editor, self.approvals.clone())?;
+        let app = App::new(
+            options,
+            environment,
+            places,
+            hello.root,
+            editor,
+            self.approvals.clone(),
+        )?;
         app.providers.warm();
         let state = app.places.state.clone();
         tokio::task::spawn_blocking(move || {
- vibing_core::secrets::warm();
- Ledger::prune(&state)
-});
+            vibing_core::secrets::warm();
+            Ledger::prune(&state)
+        });
         *self.app.lock() = Some(app);
         self.socket.listen(self);
         Ok(greeting)

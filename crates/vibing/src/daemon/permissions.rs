@@ -30,7 +30,7 @@ pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failur
             Request::Withdraw(grant) => grants.withdraw(&id, &grant).map_err(Error::refused)?,
             Request::Distrust { subject } => {
                 grants.distrust(&subject).map_err(Error::refused)?;
-                app.servers.warm(&settings.root);
+                app.servers.warm(settings.mcp_folder());
             }
         }
         Ok(json!({

@@ -34,7 +34,7 @@ enum Action {
 pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failure> {
     let Request::Command { action, folder } = call.request()?;
     let app = daemon.app()?;
-    let Settings { root, .. } = match call.chat {
+    let settings = match call.chat {
         None => Settings::configured(&app, &folder),
         chat => {
             daemon
@@ -43,7 +43,7 @@ pub async fn handle(daemon: Arc<Daemon>, mut call: Call) -> Result<Value, Failur
                 .await?
         }
     };
-    let servers = &app.servers;
+    let (servers, root) = (&app.servers, settings.mcp_folder().to_owned());
     match action {
         Action::Start => servers.start(&root),
         Action::Restart => servers.restart(&root),

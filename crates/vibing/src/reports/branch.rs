@@ -1,6 +1,6 @@
 //! What git says of the branch that a pull request is for.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tokio::task::block_in_place;
@@ -10,7 +10,6 @@ use vibing_reports::report::{Branch, ChangedFile};
 use vibing_tools::gate::Gate;
 use vibing_tools::git::{self, Reader};
 use vibing_tools::user::Absent;
-use vibing_tools::workspace::Workspace;
 
 use crate::Failure;
 
@@ -22,15 +21,11 @@ const USUAL_BASES: [&str; 5] = [
     "master",
 ];
 
-/// The branch that is checked out, as committed, and the repository's main work tree.
-pub async fn read(
-    app: &App,
-    root: &Path,
-    base: Option<&str>,
-) -> Result<(Branch, PathBuf), Failure> {
+/// The branch that is checked out, as committed.
+pub async fn read(app: &App, root: &Path, base: Option<&str>) -> Result<Branch, Failure> {
     let top = git::work_tree(root).ok_or("a pull request needs a git repository")?;
     let name = git::branch(top).ok_or("no branch is checked out")?;
-    let reader = Reader::with(top, |git| Ok(git.clone())).await?;
+    let reader = Reader::with(top, &app.environment, |git| Ok(git.clone())).await?;
     let git = |arguments: &[&str]| block_in_place(|| reader.text(arguments));
     let mut found = None;
     for candidate in base.as_ref().map_or(&USUAL_BASES[..], std::slice::from_ref) {
@@ -52,30 +47,21 @@ pub async fn read(
     let commits = log.lines().filter_map(|it| it.split_once(' '));
     let diff = |options: &[&str]| block_in_place(|| reader.diff(&[&[&*range], options].concat()));
     let (counts, patches) = (diff(&["--numstat", "-z"])?, diff(&["--no-prefix"])?);
-    let common = git(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
-    let branch = Branch {
+    Ok(Branch {
         commits: commits
             .map(|(name, subject)| (name.into(), subject.into()))
             .collect(),
         files: files(app, top, &counts, &patches)?,
         name,
         base,
-    };
-    Ok((
-        branch,
-        common
-            .trim_end()
-            .strip_suffix("/.git")
-            .map_or(top, Path::new)
-            .into(),
-    ))
+    })
 }
 
 /// A file that the rules keep from the model is named, and its patch is left out.
 fn files(app: &App, top: &Path, counts: &str, patches: &str) -> Result<Vec<ChangedFile>, Failure> {
     let settings = Settings::configured(app, top);
     let gate = Gate::unasked(settings.gate_setup(app, "", Arc::new(Absent)))?;
-    let workspace = Workspace::new(top, None);
+    let workspace = app.workspace(top);
     // Both are in one order. A file whose type changed has two patches under the same line.
     let patches: Vec<_> = patches
         .split("\ndiff --git ")

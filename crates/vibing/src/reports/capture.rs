@@ -33,7 +33,7 @@ pub fn claude_folder(places: &Places) -> PathBuf {
 
 /// Returns what to print, and what could not be read.
 pub fn run(arguments: &Arguments) -> Result<(String, Vec<String>), Failure> {
-    let places = Places::from_environment(None);
+    let places = Places::of_process();
     let mut sweep = Sweep::new(&places, true);
     match (&arguments.transcript, arguments.all) {
         (Some(transcript), _) => sweep.take(transcript)?,

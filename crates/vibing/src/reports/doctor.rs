@@ -15,7 +15,7 @@ use crate::Failure;
 use crate::health::{self, Finding};
 
 pub fn run() -> Result<(), Failure> {
-    let places = Places::from_environment(None);
+    let places = Places::of_process();
     let mut findings = match App::headless(Value::Null) {
         Ok(app) => health::findings(&app)
             .into_iter()
@@ -57,7 +57,9 @@ fn chats(app: &App) -> impl Iterator<Item = Finding> {
 
 fn targets(app: &App) -> impl Iterator<Item = Finding> {
     app.options.publish.keys().map(|name| {
-        match Target::configured(name, &app.options.publish).and_then(|it| it.check_secret()) {
+        match Target::configured(name, &app.options.publish)
+            .and_then(|it| it.check_secret(&app.environment))
+        {
             Ok(()) => Finding::Ok(format!("Target {name}: set up")),
             Err(error) => Finding::Error(format!("Target {name}: {error}")),
         }

@@ -61,7 +61,7 @@ pub fn settings(places: &Places) -> Result<(PathBuf, Settings), String> {
 }
 
 pub fn init(arguments: &Arguments) -> Result<String, Failure> {
-    let (path, old) = settings(&Places::from_environment(None))?;
+    let (path, old) = settings(&Places::of_process())?;
     let (mut new, shown) = (old.clone(), path.display());
     let program = std::env::current_exe()?.to_string_lossy().into_owned();
     let (state, change) = if arguments.remove {

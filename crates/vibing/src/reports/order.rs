@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use jiff::ZonedDateTime;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use vibing_agent::engine::{self, Errand, Settings};
@@ -57,7 +56,7 @@ fn word<T: DeserializeOwned>(text: &str) -> Result<T, value::Error> {
 
 impl Order {
     pub async fn facts(&self, app: &App, root: &Path) -> Result<Report, Failure> {
-        let now = ZonedDateTime::now();
+        let now = app.now();
         let date = self
             .date
             .as_ref()
@@ -67,16 +66,11 @@ impl Order {
             &self.folders,
             if self.all { Reach::All } else { Reach::Project },
         );
-        let (mut scope, missing) = reach.scope(app, root);
+        let (scope, missing) = reach.scope(app, root);
         let mut branch = None;
         if self.kind == Kind::Pr {
-            let (read, main_tree) = branch::read(app, root, self.base.as_deref()).await?;
+            let read = branch::read(app, root, self.base.as_deref()).await?;
             branch = Some(read);
-            // A chat that works in a linked work tree is kept in the main one.
-            if let Reach::Project = reach {
-                scope.folders.push(main_tree.join(".vibing"));
-                scope.within.push(main_tree);
-            }
         }
         let period = self
             .kind

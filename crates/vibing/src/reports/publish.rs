@@ -28,12 +28,12 @@ pub async fn publish(
         let target = Target::configured(name, &app.options.publish)?;
         let home = matches!(target, Target::Obsidian(_)).then_some(&*app.places.home);
         // A page masks what looks like a secret. Only here are the project's own secrets known.
-        let (text, masked) = vibing_tools::secrets::scanner(root, "").mask(text);
+        let (text, masked) = vibing_tools::secrets::scanner(root, &app.environment, "").mask(text);
         let page = Page::parse(&text, &stem, home)?;
         let place = match target {
             Target::Obsidian(obsidian) => to_vault(app, root, &obsidian, &page)?,
             Target::Wiki(wiki) => to_wiki(app, root, &wiki, &page).await?,
-            Target::Online(service) => service.send(&page).await?,
+            Target::Online(service) => service.send(&page, &app.environment).await?,
         };
         Ok::<_, Failure>((place, masked + page.masked))
     };
@@ -76,8 +76,7 @@ async fn to_wiki(app: &App, root: &Path, wiki: &Wiki, page: &Page) -> Result<Str
     } else {
         (&wiki.repository).into()
     };
-    let git =
-        async |arguments: &[&str]| run_for_user(&clone, arguments, &app.secret_variables).await;
+    let git = async |arguments: &[&str]| run_for_user(&clone, arguments, &app.environment).await;
     let pushed = tokio::time::timeout(WIKI_PATIENCE, async {
         git(&[
             "clone",

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use vibing_agent::App;
 use vibing_reports::activity::Scope;
-use vibing_tools::git;
+use vibing_tools::project::Project;
 
 use super::{capture, failed};
 
@@ -29,18 +29,15 @@ impl<'a> Reach<'a> {
 
     /// From `root`. With the scope comes a sentence for each folder that was named and is not there.
     pub fn scope(self, app: &'a App, root: &Path) -> (Scope, Vec<String>) {
-        let [_, user, custom] = app.places.chat_folders(&app.options.chat, root);
+        let mut shared = app.places.chat_folders(&app.options.chat, root);
+        shared.retain(|it| !it.ends_with(".vibing/chat"));
         // These are shared by all projects, and each chat in them says whose it is.
-        let shared = [
-            user,
-            custom,
-            app.places.data.join("inline"),
-            capture::folder(&app.places),
-        ];
-        let top = git::work_tree(root).unwrap_or(root);
+        shared.extend([app.places.data.join("inline"), capture::folder(&app.places)]);
+        let Project { main, work_tree } = Project::of(root);
         let own = root
             .ancestors()
-            .take_while(|it| it.starts_with(top))
+            .take_while(|it| it.starts_with(&work_tree) && *it != main)
+            .chain([main.as_path()])
             .map(|it| it.join(".vibing"));
         let mut missing = Vec::new();
         let mut named = |folders: &[String]| -> Vec<PathBuf> {
@@ -71,7 +68,7 @@ impl<'a> Reach<'a> {
             }
             (Self::Project, _) => {
                 scope.folders = own.collect();
-                scope.within = vec![top.into()];
+                scope.within = vec![work_tree.clone(), main.clone()];
                 scope.own_folder = Some(app.places.chat_folder(&app.options.chat, root));
             }
         }

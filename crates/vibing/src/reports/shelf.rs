@@ -20,7 +20,7 @@ pub fn folder(app: &App, root: &Path) -> Result<PathBuf, String> {
         true => chats.with_file_name("daily"),
         false => chats.join("daily"),
     };
-    unversioned::prepare_folder(&folder).map_err(failed("create", &folder))?;
+    unversioned::prepare_folder(app, &folder).map_err(failed("create", &folder))?;
     Ok(folder)
 }
 

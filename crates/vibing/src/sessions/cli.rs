@@ -12,7 +12,7 @@ use super::protocol::{LONGEST_LINE, Session};
 use crate::{Failure, terminal};
 
 pub async fn list(as_json: bool) -> Result<(), Failure> {
-    let places = Places::from_environment(None);
+    let places = Places::of_process();
     let sessions = peer::sessions(&places, &std::env::current_dir()?).await;
     if as_json {
         return Ok(terminal::print(&format!("{}\n", json!(sessions)))?);
@@ -44,7 +44,7 @@ pub async fn list(as_json: bool) -> Result<(), Failure> {
 }
 
 pub async fn send(name: &str, read_only: bool) -> Result<(), Failure> {
-    let places = Places::from_environment(None);
+    let places = Places::of_process();
     let sessions = peer::sessions(&places, &std::env::current_dir()?).await;
     let session = find(&sessions, name.trim())?;
     let mut text = String::new();

@@ -13,7 +13,6 @@ use vibing_core::digest::Digest;
 use vibing_core::message::{ToolCall, ToolResult};
 use vibing_tools::gate::Gate;
 use vibing_tools::registry::{Context, Reads, Registry};
-use vibing_tools::workspace::Workspace;
 use vibing_tools::{files, ledger, neovim};
 
 use super::protocol::Client;
@@ -64,7 +63,7 @@ impl Clients {
         let user = Arc::new(OutsideChat(app.approvals.clone()));
         let grants = Digest::of(&client.id).to_string();
         let context = Context {
-            workspace: Arc::new(Workspace::new(&settings.folder, Some(editor.clone()))),
+            workspace: Arc::new(app.workspace(&settings.folder)),
             gate: Arc::new(Gate::unasked(settings.gate_setup(app, &grants, user))?),
             reads: self.reads.lock().entry(client.id).or_default().clone(),
             ledger: project.ledger,
@@ -88,7 +87,7 @@ impl Clients {
         root: &Path,
         request: ledger::Request,
     ) -> Result<Value, Failure> {
-        let workspace = Workspace::new(root, app.editor.clone());
+        let workspace = app.workspace(root);
         Ok(self
             .project(app, root)
             .ledger

@@ -3,7 +3,6 @@
 use serde_json::json;
 use vibing_core::chat::LineEdit;
 use vibing_core::chat::frontmatter::Value;
-use vibing_tools::git;
 
 use crate::chat::{Chat, trash};
 use crate::engine::Settings;
@@ -83,13 +82,8 @@ impl Chat {
             let trusted = self.app.grants(&root).trust(&subject, digest);
             trusted.map_err(Error::refused)?;
         }
-        let base = git::work_tree(&root).unwrap_or(&root);
-        let written = folder.strip_prefix(base).unwrap_or(&folder);
-        let written = Some(written.to_string_lossy()).filter(|it| !it.is_empty());
-        self.buffer.set(
-            "working_dir",
-            Value::Text(written.as_deref().unwrap_or(".")),
-        )?;
+        let written = Settings::working_dir(&root, &folder);
+        self.buffer.set("working_dir", Value::Text(&written))?;
         self.confirm(&format!("The working folder is now {}.", folder.display()))
     }
 }

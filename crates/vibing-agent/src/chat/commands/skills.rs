@@ -60,7 +60,7 @@ pub struct Contribution {
 
 impl Chat {
     pub(super) fn help(&self) -> Result<()> {
-        let extensions = Extensions::find(&self.app.places.home, &self.settings()?.root, &|_| true);
+        let extensions = Extensions::find(&self.app.places.home, &self.settings()?, &|_| true);
         let lines = Listed::all(&self.skills, &extensions)
             .into_iter()
             .map(|it| {
@@ -109,7 +109,7 @@ impl Chat {
             return started;
         }
         let content = chat::escaped(content);
-        let time = Time::from(&jiff::ZonedDateTime::now());
+        let time = Time::from(&self.app.now());
         let header = match contribution.role {
             Role::User => chat::user_header(time),
             Role::Assistant => format!("## Assistant <!-- {time} -->"),

@@ -113,7 +113,7 @@ impl Chat {
         self.save_file()?;
         let created = self.buffer.frontmatter()?.created_at;
         let day = created.and_then(|it| it.get(..10)?.parse::<jiff::civil::Date>().ok());
-        let day = day.unwrap_or_else(|| jiff::ZonedDateTime::now().date());
+        let day = day.unwrap_or_else(|| self.app.now().date());
         let stem = format!("chat-{}-{}", day.strftime("%Y%m%d"), slug(title));
         let old = self.buffer.path().to_owned();
         let new = copies::free_path(&old.with_file_name(copies::name_like(&old, &stem)), &old);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::process::Command;
+use vibing_core::environment::Environment;
 use vibing_tools::shell::child;
 
 use super::wire::SERVER;
@@ -53,6 +54,8 @@ const VARIABLES: [(&str, &str); 12] = [
 pub struct Launch {
     pub program: PathBuf,
     pub folder: PathBuf,
+    /// A process that holds one client's credentials must not serve another's turn.
+    pub environment: Environment,
     pub model: String,
     pub effort: Option<String>,
     pub purpose: Purpose,
@@ -109,8 +112,8 @@ impl Launch {
 /// An API key would silently outrank the login that this engine is chosen for, so it is withheld,
 /// unless it comes with an address: then the login would go to that address in its place.
 fn program(app: &App, path: &Path) -> Command {
-    let mut command = child::command(path, &app.secret_variables);
-    let has_address = std::env::var_os("ANTHROPIC_BASE_URL").is_some_and(|it| !it.is_empty());
+    let mut command = child::command(path, &app.environment);
+    let has_address = app.environment.get("ANTHROPIC_BASE_URL").is_some();
     let own = [
         "CLAUDE_CODE_OAUTH_TOKEN",
         "ANTHROPIC_AUTH_TOKEN",
@@ -118,7 +121,7 @@ fn program(app: &App, path: &Path) -> Command {
     ];
     let key = has_address.then_some("ANTHROPIC_API_KEY");
     for name in own.into_iter().chain(key) {
-        command.envs(std::env::var_os(name).map(|value| (name, value)));
+        command.envs(app.environment.get(name).map(|value| (name, value)));
     }
     command
 }

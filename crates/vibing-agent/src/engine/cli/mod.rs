@@ -85,6 +85,7 @@ impl Cli {
         let launch = Launch {
             program: self.program.clone(),
             folder: turn.settings.folder.clone(),
+            environment: turn.app.environment.clone(),
             model: turn.settings.model.clone(),
             effort: turn.settings.effort.clone(),
             purpose: Purpose::Conversation,
@@ -198,6 +199,7 @@ impl Question<'_> {
         let launch = Launch {
             program: program.into(),
             folder: app.root.clone(),
+            environment: app.environment.clone(),
             model: self.model.into(),
             effort: None,
             purpose: match self.searches {

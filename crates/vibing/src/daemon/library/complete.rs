@@ -94,7 +94,7 @@ fn narrowed(mut items: Vec<Item>, typed: &str) -> Vec<Item> {
 }
 
 pub fn extensions(app: &App, settings: &Settings) -> Extensions {
-    Extensions::find(&app.places.home, &settings.root, &|_| true)
+    Extensions::find(&app.places.home, settings, &|_| true)
 }
 
 pub struct Source<'a> {

@@ -118,8 +118,12 @@ struct OpenChat {
 
 impl OpenChat {
     /// Finds the secrets in its text, for a copy that other people may see.
-    fn scanner(&self) -> Scanner {
-        secrets::scanner(&self.folder, &String::from_utf8_lossy(&self.text))
+    fn scanner(&self, app: &App) -> Scanner {
+        secrets::scanner(
+            &self.folder,
+            &app.environment,
+            &String::from_utf8_lossy(&self.text),
+        )
     }
 }
 
@@ -167,7 +171,7 @@ fn answer(daemon: &Daemon, app: &App, request: Request, open: &OpenChat) -> Resu
                 )
                 .into());
             }
-            let (bytes, masked) = export::by_extension(&path, &open.text, &open.scanner())?;
+            let (bytes, masked) = export::by_extension(&path, &open.text, &open.scanner(app))?;
             places::replace_file(&path, &bytes).map_err(Error::file("write", &path))?;
             json!({ "masked": masked })
         }
@@ -175,7 +179,7 @@ fn answer(daemon: &Daemon, app: &App, request: Request, open: &OpenChat) -> Resu
             let bytes = runtime.block_on(transfer::read(app, &source))?;
             json!(chat::import(app, &root, &export::as_markdown(bytes)?)?)
         }
-        Request::Outgoing {} => json!(transfer::outgoing(app, &open.text, &open.scanner())?),
+        Request::Outgoing {} => json!(transfer::outgoing(app, &open.text, &open.scanner(app))?),
         Request::Share { text, url } => json!(runtime.block_on(transfer::post(app, &url, text))?),
     })
 }

@@ -58,7 +58,7 @@ pub fn outgoing(app: &App, text: &[u8], scanner: &Scanner) -> Result<Outgoing, F
 pub async fn post(app: &App, url: &str, text: String) -> Result<String, Failure> {
     let url = address(url).filter(|_| url == app.options.chat.share_url);
     let url = url.ok_or("chat.share_url has changed. Share again.")?;
-    let request = client(&url)?.post(url.clone()).timeout(PATIENCE);
+    let request = client(app, &url)?.post(url.clone()).timeout(PATIENCE);
     let request = request.header(CONTENT_TYPE, "text/plain; charset=utf-8");
     let response = request.body(text).send().await.map_err(unreachable(&url))?;
     let status = response.status();
@@ -86,7 +86,7 @@ pub async fn read(app: &App, source: &str) -> Result<Vec<u8>, Failure> {
         return Ok(std::fs::read(&path).map_err(failed)?);
     };
     for _ in 0..=MOST_REDIRECTS {
-        let request = client(&url)?.get(url.clone()).timeout(PATIENCE);
+        let request = client(app, &url)?.get(url.clone()).timeout(PATIENCE);
         let response = request.send().await.map_err(unreachable(&url))?;
         let target = response.headers().get(LOCATION);
         let target = target.and_then(|it| address(url.join(it.to_str().ok()?).ok()?.as_str()));
@@ -104,8 +104,8 @@ fn address(text: &str) -> Option<Url> {
     url.filter(|it| matches!(it.scheme(), "http" | "https"))
 }
 
-fn client(url: &Url) -> Result<Client, Failure> {
-    Ok(Http::from_environment(PATIENCE).client(url)?)
+fn client(app: &App, url: &Url) -> Result<Client, Failure> {
+    Ok(Http::new(PATIENCE, &app.environment).client(url)?)
 }
 
 fn unreachable(url: &Url) -> impl Fn(reqwest::Error) -> String {

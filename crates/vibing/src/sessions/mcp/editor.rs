@@ -39,7 +39,7 @@ impl EditorTools {
         });
         Self {
             specs,
-            places: Places::from_environment(None),
+            places: Places::of_process(),
             client: Client {
                 id: engine::new_id(),
                 folder,

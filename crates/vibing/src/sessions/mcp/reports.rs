@@ -99,7 +99,7 @@ async fn search(input: Value) -> Result<String, Failure> {
 }
 
 fn answer(app: &App, text: &str, problems: &[String]) -> String {
-    let mut text = vibing_tools::secrets::scanner(&app.root, "")
+    let mut text = vibing_tools::secrets::scanner(&app.root, &app.environment, "")
         .mask(text)
         .0
         .into_owned();
