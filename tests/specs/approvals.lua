@@ -112,3 +112,34 @@ t.test("a chat's file does not choose the provider, for a turn or a summary", fu
   ed:turn("Chosen", "Second answer.")
   ed:wait_text("Second answer.")
 end)
+
+t.test("a yes does not count while a float covers the command, or its start or end is cut off", function(world)
+  local cases = {
+    ["touch covered"] = function(ed)
+      ed:lua([[vim.api.nvim_open_win(vim.api.nvim_create_buf(false, true), false,
+        { relative = "editor", row = 0, col = 0, width = vim.o.columns, height = vim.o.lines - 2 })]])
+    end,
+    ["touch tall; : " .. ("word "):rep(600)] = function() end,
+    [": " .. ("word "):rep(30) .. "; touch wide"] = function(ed)
+      ed:cmd("setlocal nowrap")
+    end,
+  }
+  for command, hide in pairs(cases) do
+    local ed = world:chat(ASK)
+    ed:asks("Bash", { command = command })
+    hide(ed)
+    ed:cmd("redraw | VibingApprove")
+    ed:wait_message("partly hidden")
+    t.eq(ed:status().state, "waiting")
+    ed:answer("VibingApprove")
+    t.eq(world:read(command:match("touch (%a+)")), "")
+  end
+end)
+
+t.test("the corner shows the start of a long command", function(world)
+  local ed = world:editor(ASK)
+  world.server:add(t.call("Bash", { command = "touch first; : " .. ("word "):rep(180) }), "Done.")
+  ed:cmd("call setline(1, 'red') | 1VibingInline fix")
+  ed:wait_state("waiting")
+  t.has(ed:screen(), "│ touch first")
+end)

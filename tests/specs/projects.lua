@@ -25,7 +25,7 @@ t.test("a subfolder and a work tree share chats, memory and grants, and each wor
   t.eq(vim.fs.dirname(ed:name()), world:path(".vibing/chat"))
   t.eq(ed:use("Bash", { command = "pwd" }).text, side)
   t.has(world.server:last():json(), "Tests run with just.")
-  t.has(ed:asks("Write", { file_path = world:path("top.txt"), content = "x" }), "outside the project")
+  t.has(ed:asks("Write", { file_path = world:path("new.txt"), content = "x" }), "outside the project")
   ed:answer("VibingDeny")
   local path = ed:name()
   ed:quit()

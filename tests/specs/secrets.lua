@@ -190,3 +190,28 @@ t.test("the commands print no control code of a model's", function(world)
     t.eq((run.stdout .. run.stderr):match("[\27\7]") or (run.stdout .. run.stderr):match("\194\155"), nil)
   end
 end)
+
+t.test("a value from a secret file in any folder is masked in output, reports and search", function(world)
+  local value = "Ab12Cd34" .. "Ef56Gh78"
+  world:write("apps/api/.env", "STRIPE=" .. value .. " # live\n")
+  world:write("log.txt", "used " .. value .. "\n")
+  local ed = world:chat({ permissions = { allow = { "Bash" }, deny = {} } })
+  t.lacks(ed:use("Bash", { command = "grep -r STRIPE .; cat log.txt" }).text, value)
+  ed:turn("Why does STRIPE refuse " .. value .. "?", "No idea.")
+  for _, command in ipairs({ { "report", "daily", "--no-model" }, { "search", "refuse" } }) do
+    t.has(world:run({ t.program, unpack(command) }).stdout:gsub("\\", ""), "STRIPE refuse [masked]")
+  end
+end)
+
+t.test("a subagent's report of a secret file is not saved, and the journal is not searched", function(world)
+  world:write(".env", "COLOUR=CANARY\n")
+  local ed = world:chat()
+  local agent = t.call("Agent", { description = "Look", prompt = "Look" })
+  world.server:add(agent, t.call("Read", { file_path = ".env" }), "The colour is CANARY.", "Done.")
+  ed:send("Go")
+  ed:wait_state("waiting")
+  t.has(ed:answer("VibingApprove").text, "CANARY")
+  t.lacks(ed:text(), "CANARY")
+  ed:asks("Grep", { pattern = "colour is", path = world.home, output_mode = "content" })
+  t.lacks(ed:answer("VibingApprove").text, "CANARY")
+end)

@@ -13,13 +13,15 @@ use serde::Serialize;
 use vibing_core::chat::frontmatter::Frontmatter;
 use vibing_core::chat::mention::Draft;
 use vibing_core::chat::{Document, Section, Stamp, command, usage_line};
+use vibing_core::environment::Environment;
 use vibing_core::message::Role;
 
 use crate::capture::BRANCH_NOTE;
 use crate::period::Period;
 use crate::search::Words;
 use crate::walk::{self, Found};
-use vibing_core::secrets;
+use vibing_core::secrets::Scanner;
+use vibing_tools::secrets::Scanners;
 
 /// What is kept of a turn, in bytes. The citation leads to the rest.
 const PROMPT: usize = 600;
@@ -68,6 +70,8 @@ pub struct Scope {
     pub within: Vec<PathBuf>,
     /// Where chats that name no project count all the same.
     pub own_folder: Option<PathBuf>,
+    /// The secrets in these variables are masked, as are those in each project's files.
+    pub environment: Environment,
 }
 
 impl Scope {
@@ -82,7 +86,7 @@ impl Scope {
     }
 }
 
-fn project<'a>(chat: &'a Path, frontmatter: &'a Frontmatter) -> Option<&'a Path> {
+pub(crate) fn project<'a>(chat: &'a Path, frontmatter: &'a Frontmatter) -> Option<&'a Path> {
     let declared = frontmatter.project.as_deref().map(Path::new);
     declared.or_else(|| {
         chat.ancestors()
@@ -104,6 +108,7 @@ pub struct Filter {
 
 /// The turns in order of time, with likely secrets masked. It blocks, so give it a thread.
 pub fn gather(scope: &Scope, filter: &Filter) -> Found<Turn> {
+    let scanners = Scanners::new(scope.environment.clone());
     // Most chats are ruled out by one pass over their bytes.
     let dates = filter.period.and_then(|period| {
         let dates: Vec<_> = period.dates_elsewhere().map(|it| it.to_string()).collect();
@@ -125,7 +130,10 @@ pub fn gather(scope: &Scope, filter: &Filter) -> Found<Turn> {
         });
         // Links can lead to one project under several names.
         let project = project(path, &frontmatter).map(|it| it.canonicalize().unwrap_or(it.into()));
-        let turns = sent.filter_map(|it| it.turn(path, project.as_deref(), &frontmatter, filter));
+        let turns = sent.filter_map(|it| {
+            let scanner = scanners.of(project.as_deref());
+            it.turn(path, project.as_deref(), &frontmatter, filter, &scanner)
+        });
         scope
             .holds(path, &frontmatter)
             .then(|| turns.collect::<Vec<_>>())
@@ -189,6 +197,7 @@ impl Sent<'_> {
         project: Option<&Path>,
         frontmatter: &Frontmatter,
         filter: &Filter,
+        scanner: &Scanner,
     ) -> Option<Turn> {
         let noted = self.message.body.lines().find_map(|line| {
             let branch = line.strip_prefix(BRANCH_NOTE.as_bytes())?;
@@ -205,12 +214,13 @@ impl Sent<'_> {
         }
         let prompt = match command::is_stale_approval(&prompt) {
             true => "Answered a request for approval".into(),
-            false => secrets::mask(&prompt).0,
+            false => scanner.mask(&prompt).0.into_owned(),
         };
-        let prose = secrets::mask(&self.reply.map(Section::prose).unwrap_or_default()).0;
+        let prose = self.reply.map(Section::prose).unwrap_or_default();
+        let prose = scanner.mask(&prose).0.into_owned();
         let (files, commands) = self
             .reply
-            .map(|it| effects(it, project))
+            .map(|it| effects(it, project, scanner))
             .unwrap_or_default();
         let spent = self
             .reply
@@ -236,7 +246,11 @@ impl Sent<'_> {
 }
 
 /// The files that a reply changed, and its commands. Without a list of files, its edits tell.
-fn effects(reply: &Section, project: Option<&Path>) -> (Vec<String>, Vec<Command>) {
+fn effects(
+    reply: &Section,
+    project: Option<&Path>,
+    scanner: &Scanner,
+) -> (Vec<String>, Vec<Command>) {
     let mut files = reply.modified_files();
     let is_listed = !files.is_empty();
     let mut commands = Vec::new();
@@ -247,7 +261,7 @@ fn effects(reply: &Section, project: Option<&Path>) -> (Vec<String>, Vec<Command
     {
         match call.name.as_str() {
             "Bash" => commands.push(Command {
-                line: secrets::mask(&call.summary).0,
+                line: scanner.mask(&call.summary).0.into(),
                 failed: call.failed,
             }),
             "Edit" | "Write" | "MultiEdit" | "NotebookEdit" if !is_listed && !call.failed => {

@@ -7,12 +7,13 @@ use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
 use reqwest::Url;
 use serde::Serialize;
-use vibing_core::chat::Document;
-use vibing_core::chat::frontmatter::Frontmatter;
+use vibing_core::chat::frontmatter::{self, Frontmatter};
+use vibing_core::chat::{Document, offset_of_row};
 use vibing_core::message::Role;
-use vibing_core::secrets::{KnownSecrets, MASK, Scanner};
+use vibing_core::secrets::{MASK, Scanner};
+use vibing_tools::secrets::Scanners;
 
-use crate::activity::Scope;
+use crate::activity::{self, Scope};
 use crate::walk::{self, Found};
 
 const EXCERPT_CHARACTERS: usize = 120;
@@ -84,11 +85,22 @@ pub fn search(folders: &[PathBuf], words: &str) -> Found<Hit> {
 }
 
 pub fn search_in(scope: &Scope, words: &str) -> Found<Hit> {
-    let words = Words::new(words);
+    let (words, scanners) = (Words::new(words), Scanners::new(scope.environment.clone()));
     let mut found = walk::chats(&scope.folders, |path, text| {
-        let hit = best_turn(path, &words.chat_with(text)?, &words.0)?;
-        let frontmatter = || Frontmatter::parse(text).unwrap_or_default();
-        (scope.within.is_empty() || scope.holds(path, &frontmatter())).then_some(hit)
+        let document = words.chat_with(text)?;
+        // YAML is slow to parse, and a chat that is kept in its project does not name one.
+        let head = &text[..frontmatter::rows(text)
+            .ok()
+            .flatten()
+            .map_or(0, |it| offset_of_row(text, it.end))];
+        let frontmatter = head
+            .contains_str("project")
+            .then(|| Frontmatter::parse(text).ok());
+        let frontmatter = frontmatter.flatten().unwrap_or_default();
+        let scanner = scope
+            .holds(path, &frontmatter)
+            .then(|| scanners.of(activity::project(path, &frontmatter)))?;
+        best_turn(path, &document, &words.0, &scanner)
     });
     (found.items).sort_by(|a, b| (&b.time, &b.path).cmp(&(&a.time, &a.path)));
     found
@@ -104,7 +116,7 @@ pub fn words_in_uri(uri: &str) -> Option<String> {
 }
 
 /// The first of the turns that hold the most words.
-fn best_turn(path: &Path, document: &Document, words: &[Regex]) -> Option<Hit> {
+fn best_turn(path: &Path, document: &Document, words: &[Regex], scanner: &Scanner) -> Option<Hit> {
     let sections = &document.sections;
     let misses = |text: &[u8]| Reverse(words.iter().filter(|it| it.is_match(text)).count());
     let (at, section) = sections
@@ -118,9 +130,7 @@ fn best_turn(path: &Path, document: &Document, words: &[Regex]) -> Option<Hit> {
     let asked = sections[..=at].iter().rfind(|it| it.role == Role::User);
     let turn = asked.unwrap_or(section);
     // The section is masked before the line is cut, or half of a secret could be shown.
-    let masked = Scanner::likely(KnownSecrets::new())
-        .mask_bytes(section.body, MASK)
-        .0;
+    let masked = scanner.mask_bytes(section.body, MASK).0;
     let line = masked
         .lines()
         .nth(excerpt_row - section.row - 1)

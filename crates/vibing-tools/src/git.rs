@@ -4,6 +4,7 @@
 //! run. So git is started in one of two ways: to read, which runs none of those programs, or to do
 //! something that the user asked for, which keeps them. Neither passes on an API key.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -139,6 +140,23 @@ impl Reader {
         let mut names: Vec<_> = self.local("filter").collect();
         names.dedup();
         names
+    }
+
+    /// The tracked files that only a filter of the repository's own could make from what git holds.
+    /// We run no such filter. The paths count from the top of the work tree.
+    pub fn filtered(&self) -> HashSet<Vec<u8>> {
+        if self.local_filters().is_empty() {
+            return HashSet::new();
+        }
+        let listing = [
+            "ls-files",
+            "-z",
+            "--full-name",
+            ":/",
+            ":(top,exclude,attr:!filter)",
+        ];
+        let paths = self.run(listing).unwrap_or_default();
+        paths.split_str("\0").map(Vec::from).collect()
     }
 
     fn local(&self, section: &str) -> impl Iterator<Item = &[u8]> {

@@ -3,6 +3,9 @@
 
 use std::io::{self, Write};
 
+/// These make a terminal show the text after them in another order.
+const REORDERING: std::ops::RangeInclusive<char> = '\u{202a}'..='\u{202e}';
+
 /// Prints to stdout at once. A reader that has gone, as `head` does, is not an error.
 pub fn print(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout();
@@ -25,7 +28,9 @@ fn printable(text: &str) -> String {
         match character {
             '\r' => {}
             '\n' | '\t' => shown.push(character),
-            _ if character.is_control() => shown += &format!("\\u{:04x}", u32::from(character)),
+            _ if character.is_control() || REORDERING.contains(&character) => {
+                shown += &format!("\\u{:04x}", u32::from(character))
+            }
             _ => shown.push(character),
         }
     }

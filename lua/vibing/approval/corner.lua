@@ -67,10 +67,11 @@ function H.fold_to_fit(win, lines, height)
   while last > 1 and not vim.startswith(lines[last], "◇ │") do
     last = last - 1
   end
-  if last == 1 or rows(1, #lines) <= height then
+  if last <= 2 or rows(1, #lines) <= height then
     return
   end
-  local first, room = 2, height - rows(1, 1) - rows(last + 1, #lines) - 1
+  -- The first line of the command is always shown.
+  local first, room = 3, height - rows(1, 1) - rows(last + 1, #lines) - 1
   while first < last and rows(2, first) <= room do
     first = first + 1
   end

@@ -16,6 +16,7 @@ local H = {}
 ---@field text string All of it, as Markdown.
 ---@field secret? boolean Whether its command or diff must stay out of buffers that are saved.
 ---@field lasting boolean Whether a yes can be remembered.
+---@field was_shown? boolean Whether it has been brought into view for an answer.
 
 ---@type vibing.Approval[] Oldest first.
 local waiting = {}
@@ -76,7 +77,7 @@ end
 ---@return boolean
 function H.is_in_view(approval)
   local chat = require("vibing.chat").by_id(approval.chat)
-  return chat and reply.is_in_view(chat) or corner.shows(approval)
+  return chat and reply.is_in_view(chat, approval) or corner.shows(approval)
 end
 
 ---A yes counts only for what is on screen. If the approval is not, it is shown and waits for another.
@@ -90,11 +91,11 @@ function H.answer(answer, approval, problem)
     return notify.info(problem or "Nothing is waiting for approval")
   elseif answer.yes and not H.is_in_view(approval) then
     if chat then
-      reply.bring_into_view(chat)
+      reply.bring_into_view(chat, approval)
     else
       H.draw_corner()
     end
-    return notify.info("This approval was out of sight. Read it, and answer again")
+    return notify.info("This approval was out of sight, or partly hidden. Read it, and answer again")
   end
   H.remove(approval.id)
   local params = { id = approval.id, answer = answer }

@@ -2,13 +2,14 @@
 //! budget.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
-use vibing_core::message::{Role, ToolResult, ToolSpec};
+use vibing_core::message::{Role, Secrecy, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 use vibing_tools::gate::Narrowing;
 use vibing_tools::registry::{Context, Prepared, Reads, Tool, ToolError, spec};
@@ -78,7 +79,8 @@ impl Tool for Agent {
             return Err(ToolError::new("`prompt` is empty."));
         }
         let defined = self.0.situation.extensions.get(Kind::Agent, &kind)?;
-        let mut turn = self.turn_for(defined, context)?;
+        let read_secret = Arc::new(AtomicBool::new(false));
+        let mut turn = self.turn_for(defined, context, read_secret.clone())?;
         if defined.is_none() && kind != GENERAL {
             turn.context
                 .gate
@@ -104,15 +106,24 @@ impl Tool for Agent {
                 .messages()
                 .last()
                 .filter(|it| it.role() == Role::Assistant);
-            Ok(ToolResult::ok(
-                report.map(|it| it.text()).unwrap_or_default(),
-            ))
+            let result = ToolResult::ok(report.map(|it| it.text()).unwrap_or_default());
+            // The report may quote the secret, in a form that no scanner knows.
+            Ok(if read_secret.load(Relaxed) {
+                result.with(Secrecy::Secret)
+            } else {
+                result
+            })
         }))
     }
 }
 
 impl Agent {
-    fn turn_for(&self, defined: Option<&Extension>, context: &Context) -> Result<Turn, ToolError> {
+    fn turn_for(
+        &self,
+        defined: Option<&Extension>,
+        context: &Context,
+        read_secret: Arc<AtomicBool>,
+    ) -> Result<Turn, ToolError> {
         let head = defined.map(|it| it.head.clone()).unwrap_or_default();
         let names = |list: &str, name: &str| {
             list.split('(')
@@ -132,6 +143,7 @@ impl Agent {
         turn.host = Arc::new(Parent {
             host: self.0.host.clone(),
             output: context.output.clone(),
+            read_secret,
         });
         turn.max_steps = Some(head.max_turns.unwrap_or(MAX_STEPS));
         turn.context.reads = Reads::default();
@@ -168,6 +180,7 @@ impl Agent {
 struct Parent {
     host: Arc<dyn Host>,
     output: Arc<dyn Fn(&str) + Send + Sync>,
+    read_secret: Arc<AtomicBool>,
 }
 
 #[async_trait]
@@ -189,6 +202,9 @@ impl Host for Parent {
             }
             Event::Retry { reason: text, .. } | Event::Note(text) => {
                 (self.output)(&format!("{text}\n"))
+            }
+            Event::ToolFinished { result, .. } if result.secrecy == Secrecy::Secret => {
+                self.read_secret.store(true, Relaxed)
             }
             Event::Usage { usage, .. } => self.host.event(Event::Usage {
                 usage,

@@ -37,7 +37,7 @@ impl Mention {
             });
         }
         let whole = text.split(|it: char| it.is_ascii_whitespace()).next()?;
-        let word = whole.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '。', '、']);
+        let word = whole.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '*', '。', '、']);
         match word.split_once(':') {
             // `@file:.` and `@file:..` are all punctuation.
             None if word == "@file" && text.starts_with("@file:.") => {
@@ -72,7 +72,10 @@ impl Mention {
         // A path that goes on below a folder is not a mention of that folder.
         let is_whole = |&(at, _): &(usize, char)| {
             let rest = name[at..].split('@').next().unwrap_or_default();
-            at > 0 && !rest.contains('/') && !(name[..at].ends_with('/') && rest.contains('.'))
+            // In `設計書.md`, the extension shows that the name goes on after `設計`.
+            let last_part = name[..at].rsplit('/').next().unwrap_or_default();
+            let cuts_name = !last_part.contains('.') && rest.trim_end_matches('.').contains('.');
+            at > 0 && !rest.contains('/') && !cuts_name
         };
         ends.filter(is_whole)
             .take(MOST_ENDS)
@@ -93,7 +96,9 @@ impl Mention {
 }
 
 fn line_range(text: &str) -> Option<RangeInclusive<usize>> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let (first, last) = text
+        .split_once(['-', '–', '〜', '～'])
+        .unwrap_or((text, text));
     Some(first.parse().ok()?..=last.trim_start_matches('L').parse().ok()?)
 }
 
@@ -123,10 +128,12 @@ impl fmt::Display for Mention {
 
 fn in_line(line: &str) -> impl Iterator<Item = Mention> + '_ {
     let starts_word = |at: usize| {
-        line[..at]
-            .chars()
-            .next_back()
-            .is_none_or(|it| it.is_whitespace() || "([,".contains(it) || !it.is_ascii())
+        // The number of a list item, as in `1.@diff`.
+        let before = &line[..at];
+        let number = before.trim_start().strip_suffix('.');
+        number.is_some_and(|it| it.parse::<u8>().is_ok())
+            || (before.chars().next_back())
+                .is_none_or(|it| it.is_whitespace() || "([,*".contains(it) || !it.is_ascii())
     };
     let starts = line
         .match_indices('@')

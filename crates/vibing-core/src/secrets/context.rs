@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-use super::names::{Meaning, is_secret_path, meaning};
+use super::names::{Meaning, is_secret_path, is_secret_variable, meaning};
 use super::{is_placeholder, is_random, pattern};
 
 /// A name that may be a secret's, and what separates it from its value.
@@ -34,13 +34,32 @@ static POSITION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Other ways to give a name a value: Markdown, a typed constant, PHP, Docker, Kubernetes, and a
+/// command's `set`. The two groups that match are the name and the value.
+static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"( [\w-]{0,40} (?i: pass | secret | token | key ) [\w-]{0,40} )";
+    let forms = [
+        r"\*\* NAME :? \*\* :? \ + `? ([^\s`]+)",
+        r"\| \ * NAME \ * \| \ * `? ([^\s`|]+) `? \ * \|",
+        r#"\b(?: const | let | va[lr] | static ) \ + NAME \ *:\ * [&\w'\ ]{3,20} = \ * " ([^"\r\n]+)"#,
+        r#"\bdefine\( \ * ["'] NAME ["'], \ * ["'] ([^"'\r\n]+)"#,
+        r"\b(?: ENV | set ) \ + NAME \ + ([^\s`=]+)",
+        r#"\bname: \ * NAME \r?\n \ * value: \ * ["']? ([^\s"']+)"#,
+    ];
+    pattern(&forms.join("|").replace("NAME", name))
+});
+
 /// A tool call in a chat file, and its result. The groups are the call's subject and the result.
 static TOOL_RESULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\ (?:Read|Bash)\(([^\n]*)\)\r?\n\ \ (?u:⎿)\ \ ([^\n]+(?:\n\ {5}[^\n]*)*)")
 });
 
 /// Words that follow a secret's name in code and prose, and are not its value.
-const ORDINARY_VALUES: [&str; 22] = [
+const ORDINARY_VALUES: [&str; 26] = [
+    "dev",
+    "test",
+    "foo",
+    "bar",
     "true",
     "false",
     "null",
@@ -74,6 +93,12 @@ pub(super) fn find(text: &[u8], found: &mut Vec<Range<usize>>) {
     let values = values.filter_map(|groups| groups.iter().skip(1).flatten().next());
     let values = values.filter(|value| !is_placeholder(value.as_bytes().trim_with(|c| c == '"')));
     found.extend(values.map(|value| value.range()));
+    found.extend(LABELLED.captures_iter(text).filter_map(|groups| {
+        let mut groups = groups.iter().skip(1).flatten();
+        let (name, value) = (groups.next()?.as_bytes(), groups.next()?);
+        let is_secret = is_secret_variable(&name.to_str_lossy()) && is_random(value.as_bytes(), 6);
+        (is_secret && !is_placeholder(value.as_bytes())).then(|| value.range())
+    }));
     found.extend(saved_secret_files(text));
 }
 
@@ -136,7 +161,7 @@ impl<'a> Assignment<'a> {
         let Some(meaning) = meaning(&self.name.to_str_lossy()) else {
             return false;
         };
-        let is_option = self.name.starts_with(b"--");
+        let is_option = self.name.starts_with(b"--") && !self.name.starts_with(b"---");
         let is_prose = self.separator.trim_ascii().is_empty() && !is_option;
         if is_prose || self.is_expression || self.is_ordinary() {
             return false;
@@ -164,7 +189,10 @@ impl<'a> Assignment<'a> {
         let is_word = |word: &&str| value.eq_ignore_ascii_case(word.as_bytes());
         let is_variable = value.contains(&b'_')
             && (value.iter()).all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
+        let is_message =
+            value.contains(&b' ') && value.to_ascii_lowercase().contains_str("password");
         is_placeholder(value)
+            || is_message
             || is_variable
             || is_path && !is_random(value, 32)
             || !self.quoted && b"-=:".contains(&value[0])

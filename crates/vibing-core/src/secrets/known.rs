@@ -55,14 +55,14 @@ impl KnownSecrets {
             let is_padding = |it: char| it.is_whitespace() || "\"',".contains(it);
             let name = line[..separator].trim_with(is_padding);
             let rest = line[separator + 1..].trim_start_with(is_padding);
-            let value = rest.trim_end_with(is_padding);
+            let value = without_comment(rest).trim_end_with(is_padding);
             let start = line.len() - rest.len();
             let is_setting = value.len() < 3 || matches!(value, b"true" | b"false");
             if is_setting || is_placeholder(value) {
                 continue;
             }
             self.add(&line[..start + value.len()], start..start + value.len());
-            if is_random(value, 16) && value.find_byteset("/. ").is_none() {
+            if is_generated(value) {
                 self.add(value, 0..value.len());
             } else {
                 self.add_variable(&name.to_str_lossy(), value);
@@ -83,4 +83,15 @@ impl KnownSecrets {
             found.extend(starts.map(|at| at + known.secret.start..at + known.secret.end));
         }
     }
+}
+
+fn without_comment(value: &[u8]) -> &[u8] {
+    let starts = [" #", "\t#"].into_iter().filter_map(|it| value.find(it));
+    &value[..starts.min().unwrap_or(value.len())]
+}
+
+/// Whether a value looks like a key, and not like a name with a version in it: `postgres:16-alpine`.
+fn is_generated(value: &[u8]) -> bool {
+    let mut runs = value.split(|byte| !byte.is_ascii_alphanumeric());
+    value.len() >= 16 && value.find_byteset("/. ").is_none() && runs.any(|run| is_random(run, 10))
 }

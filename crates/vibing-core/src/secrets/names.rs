@@ -114,6 +114,15 @@ const PATHS: [&str; 7] = [
 const PUBLIC_WORDS: [&str; 8] = [
     "dist", "example", "pub", "sample", "schema", "template", "tmpl", "tpl",
 ];
+const TRANSLATIONS: [&str; 3] = ["i18n", "locale", "locales"];
+const UNDOTTED_ENV: [&str; 6] = [
+    "env.bak",
+    "env.dev",
+    "env.local",
+    "env.prod",
+    "env.production",
+    "env.staging",
+];
 const CODE_EXTENSIONS: [&str; 8] = ["go", "js", "lua", "md", "py", "rb", "rs", "ts"];
 const BACKUP_ENDINGS: [&str; 10] = [
     "~", "#", " copy", ".backup", ".bak", ".old", ".orig", ".save", ".swo", ".swp",
@@ -122,8 +131,8 @@ const BACKUP_ENDINGS: [&str; 10] = [
 /// Whether a file's path says that it holds secrets. Letter case does not matter.
 pub fn is_secret_path(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
-    let name = without_backup_ending(name.trim_start_matches('#'));
+    let (folders, full_name) = path.rsplit_once('/').unwrap_or(("", &path));
+    let name = without_backup_ending(full_name.trim_start_matches('#'));
     let words = || name.split(['.', '-', '_', ' ']);
     let extension = name.rsplit_once('.').map(|(_, extension)| extension);
     let is_data = extension.is_some_and(|it| DATA_EXTENSIONS.contains(&it));
@@ -143,8 +152,11 @@ pub fn is_secret_path(path: &str) -> bool {
         || name.starts_with('.') && name.ends_with("_history")
         || FOLDERS.contains(&name)
         || folders.split('/').any(is_secret_folder)
-        || PATHS.iter().any(|it| path.ends_with(it));
-    is_secret && !words().any(|word| PUBLIC_WORDS.contains(&word))
+        || PATHS.iter().any(|it| path.ends_with(it))
+        || path == "auth.json"
+        || UNDOTTED_ENV.contains(&full_name);
+    let is_translation = is_data && folders.split('/').any(|it| TRANSLATIONS.contains(&it));
+    is_secret && !is_translation && !words().any(|word| PUBLIC_WORDS.contains(&word))
 }
 
 fn without_backup_ending(name: &str) -> &str {

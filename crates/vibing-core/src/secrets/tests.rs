@@ -71,6 +71,13 @@ fn everyday_secrets_are_likely() {
         "{\"password\": \"«two words»\"}",
         "config['apiKey'] = '«two words»'",
         "the password is «hunter22».",
+        "**Password:** «hunter22» and **API_KEY**: `«f3c9d8e7b6»`",
+        "| password | «hunter22» |",
+        "const password: string = \"«hunter22»\"; let token: &str = \"«f3c9d8e7b6»\";",
+        "define('DB_PASSWORD', '«hunter22»');",
+        "ENV DB_PASSWORD «hunter22»",
+        "- name: DB_PASSWORD\n  value: «hunter22»",
+        "aws configure set aws_secret_access_key «f3c9d8e7b6»",
         "CREATE USER a IDENTIFIED BY '«horse»';",
         "machine a login me password «horse»",
         "パスワードは「«hunter22»」です",
@@ -92,6 +99,8 @@ fn code_and_prose_about_secrets_are_left_alone() {
         "PASSWORD_MIN_LENGTH=12 PASSWORD_FILE=/run/a password_field: 'pw1' if password == other:",
         "token: \"identifier\", key = \"user1\", max_tokens: 64000, token = lexer.next()",
         "api_key = \"OPENAI_API_KEY\"",
+        "SECRET_KEY=\"dev\" password: \"Password is required\" ---token calls to the server",
+        "| password | required | let token: &str = \"identifier\";",
         "--- PASS: TestShelf (0.00s)\nPWD=/home/me\n12 passed, bypass=1234a",
         "session_id: 0b6f1c0e-5a0d-4f0e-9d55-2f3f6f3c8a11",
         "The password is incorrect. Pass the --password flag. mysql --port 3306",
@@ -135,15 +144,31 @@ fn the_lines_of_a_secret_file_are_found_whatever_they_look_like() {
 }
 
 #[test]
+fn a_key_in_a_secret_file_is_found_alone_and_a_versioned_name_is_not() {
+    let mut known = KnownSecrets::new();
+    known.add_file(
+        b"STRIPE='Ab12Cd34Ef56Gh78' # live\nIMAGE=postgres:16-alpine\nBUCKET=my-app-uploads-2024\n",
+    );
+    let (scanner, names) = (
+        Scanner::likely(known),
+        "postgres:16-alpine my-app-uploads-2024",
+    );
+    assert_eq!(scanner.mask("Ab12Cd34Ef56Gh78").1, 1);
+    assert_eq!(scanner.mask(names).1, 0);
+}
+
+#[test]
 fn secret_files_are_known_by_name() {
     let secret = ".env .ENV.local .env~ .env-local .env_prod .env.bak #.env# prod.env .dev.vars \
         secrets.yaml .streamlit/secrets.toml config/app.secrets.json credentials.json \
         client_secret_12.json service-account.json serviceAccountKey.json terraform.tfvars \
         terraform.tfstate.backup .htpasswd id_rsa_deploy AuthKey_X1.p8 deploy.ppk .bash_history \
-        .config/gh/hosts.yml .cargo/credentials.toml .vault-token secrets/db_password .ssh .ssh/config";
+        .config/gh/hosts.yml .cargo/credentials.toml .vault-token secrets/db_password .ssh .ssh/config \
+        auth.json env.local";
     let ordinary = ".env.example .env.local.sample example.env .environment .env.d.ts env.py \
         id_rsa.pub src/secrets.rs src/secrets/mod.rs aws/credentials credentials.py docs/secrets.md \
-        secretary.json secrets.schema.json .docker/Dockerfile locales/en/auth.json keyboard.json";
+        secretary.json secrets.schema.json .docker/Dockerfile locales/en/auth.json keyboard.json \
+        locales/en/credentials.json";
     for path in secret.split_whitespace() {
         assert!(is_secret_path(path), "{path}");
     }

@@ -21,6 +21,7 @@ use vibing_core::secrets::MODEL_MASK;
 use super::walk::{Found, Walk, Walked, with_notes};
 use crate::output::{OUTPUT_LIMIT, shown};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
+use crate::workspace::disk;
 
 const DEFAULT_LINES: usize = 250;
 /// In bytes.
@@ -148,9 +149,9 @@ async fn mask(files: &mut [(PathBuf, Hits)], context: &Context) -> Result<Secrec
         let place = context.workspace.place(&path.to_string_lossy());
         if context.gate.site().is_secret(&place) {
             secrecy = Secrecy::Secret;
-        } else if let Some(text) = texts.get(path)
+        } else if let Some(text) = texts.get(path).map(|it| disk::as_utf8(it))
             && let (masked, 1..) =
-                (context.gate.scanner_for(&place, text)).mask_bytes(text, MODEL_MASK)
+                (context.gate.scanner_for(&place, &text)).mask_bytes(&text, MODEL_MASK)
         {
             let lines = (1..).zip(masked.lines().zip(text.lines()));
             let changed = lines.filter(|(_, (new, old))| new != old);
@@ -166,6 +167,16 @@ async fn mask(files: &mut [(PathBuf, Hits)], context: &Context) -> Result<Secrec
         }
     }
     Ok(secrecy)
+}
+
+/// Globs are separated by spaces, or by commas outside braces.
+fn split_globs(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let globs = text.split(move |it: char| {
+        depth += i32::from(it == '{') - i32::from(it == '}');
+        it.is_whitespace() || it == ',' && depth == 0
+    });
+    globs.filter(|glob| !glob.is_empty())
 }
 
 /// A small file is searched as a slice, which saves a read, and counts lines only up to a match.
@@ -222,15 +233,25 @@ impl Input {
             .build()
     }
 
-    /// A glob with a folder in it starts from the working folder, as it does for ripgrep.
+    /// A glob with a folder in it starts from the working folder, or from the one that is searched.
     fn globs(&self, searched: &Path, root: &Path) -> Result<Override, ignore::Error> {
         let mut globs = OverrideBuilder::new(if searched.starts_with(root) {
             root
         } else {
             searched
         });
-        for glob in self.glob.iter().flat_map(|globs| globs.split_whitespace()) {
-            globs.add(glob)?;
+        let inside = searched.strip_prefix(root).unwrap_or("".as_ref());
+        let inside = globset::escape(&inside.to_string_lossy());
+        for glob in self.glob.iter().flat_map(|globs| split_globs(globs)) {
+            let (sign, glob) = glob.split_at(usize::from(glob.starts_with('!')));
+            let glob = glob
+                .strip_prefix('.')
+                .filter(|it| it.starts_with('/'))
+                .unwrap_or(glob);
+            globs.add(&format!("{sign}{glob}"))?;
+            if glob.contains('/') && !inside.is_empty() {
+                globs.add(&format!("{sign}{inside}/{}", glob.trim_start_matches('/')))?;
+            }
         }
         globs.build()
     }

@@ -1,11 +1,15 @@
 //! Which files a walk leaves out because git ignores them.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use ignore::WalkBuilder;
 use ignore::gitignore::GitignoreBuilder;
+use vibing_core::environment::Environment;
 
-use crate::git;
+use crate::git::{self, Reader};
 use crate::project::holds_home;
 
 /// A walk of `top`, which is in or outside the project `root`. It leaves out `.git`, chats, and what
@@ -43,4 +47,25 @@ pub fn walker(top: &Path, root: &Path) -> WalkBuilder {
     }
     walk.current_dir(boundary);
     walk
+}
+
+/// The files under `folder` that git tracks although an ignore rule names them. A walk skips them.
+pub(super) fn tracked_but_ignored(folder: &Path, environment: &Environment) -> Vec<PathBuf> {
+    let listing = [
+        "ls-files",
+        "-z",
+        "--cached",
+        "--ignored",
+        "--exclude-standard",
+    ];
+    let names = (git::work_tree(folder).filter(|top| !holds_home(top)))
+        .and_then(|_| Reader::open(folder, environment).ok()?.run(listing).ok());
+    let names = names.unwrap_or_default();
+    let paths = names
+        .split_str("\0")
+        .map(|it| folder.join(OsStr::from_bytes(it)));
+    let is_chat = |path: &Path| path.iter().any(|part| part == ".vibing");
+    paths
+        .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()) && !is_chat(path))
+        .collect()
 }

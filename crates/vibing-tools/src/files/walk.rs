@@ -14,7 +14,7 @@ use vibing_core::options::Action;
 use vibing_core::policy::{Access, Place};
 use vibing_core::secrets::is_secret_path;
 
-use super::walker;
+use super::ignores::{tracked_but_ignored, walker};
 use crate::registry::{Context, ToolError};
 use crate::secrets;
 use crate::workspace::{FileError, blocking};
@@ -76,6 +76,7 @@ impl Walk {
         }
         let stop = Stop(Arc::default());
         let (stopped, gate) = (stop.0.clone(), context.gate.clone());
+        let environment = context.workspace.environment().clone();
         let (files, secret) = blocking(move || {
             let (sender, results) = mpsc::channel();
             let secret = Mutex::new(BTreeSet::new());
@@ -99,7 +100,7 @@ impl Walk {
                 let unsaved = unsaved.get(path).map(Vec::as_slice);
                 let result = visitor(Found { path, unsaved })?;
                 // Asked last, as it is the slower test and most files fail the first.
-                let allowed = path == top || gate.may_read(&place(path));
+                let allowed = path == top || gate.may_read_in(&place(path), &self.place);
                 allowed.then(|| sender.send((path.to_owned(), result)).ok())?
             };
             let builder = walker(&top, &gate.site().root);
@@ -131,7 +132,23 @@ impl Walk {
                     visit(&mut visitor(), path);
                 }
             }
-            let mut results: Vec<_> = results.try_iter().collect();
+            let mut found: Vec<_> = results.try_iter().collect();
+            // Asking git takes as long as a search, so it is only done before saying "nothing".
+            if found.is_empty() {
+                let is_admitted = |path: &PathBuf| {
+                    let folders = path.ancestors().skip(1);
+                    let mut folders = folders.take_while(|it| *it != top);
+                    self.admits(path, false) && folders.all(|it| self.admits(it, true))
+                };
+                for path in tracked_but_ignored(&top, &environment)
+                    .into_iter()
+                    .filter(is_admitted)
+                {
+                    visit(&mut visitor(), &path);
+                }
+                found.extend(results.try_iter());
+            }
+            let mut results = found;
             results.sort_unstable_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
             // Git usually ignores these, so the walk has not seen them.
             let beside = secrets::files_in(&top);

@@ -2,7 +2,6 @@
 //! and whatever a start-up file is a link to.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -13,9 +12,10 @@ use vibing_core::environment::Environment;
 use vibing_core::policy::{Autorun, AutorunFiles, PROTECTED_NAMES, Place, Site};
 
 use super::claude_settings;
+use super::scripts::{expand, scripts_run_by, sourced_by, text_of};
 use super::servers::ServerTrust;
 use crate::git::{self, Reader};
-use crate::workspace::{disk, resolve};
+use crate::workspace::resolve;
 
 /// In the home folder, beside [`PROTECTED_NAMES`].
 const IN_HOME: [&str; 9] = [
@@ -66,15 +66,20 @@ const HOOK_MANAGERS: [(&str, &[&str]); 3] = [
     ),
 ];
 
-const SCRIPT_EXTENSIONS: [&str; 14] = [
-    "bash", "cjs", "exs", "fish", "js", "lua", "mjs", "mts", "php", "pl", "py", "rb", "sh", "ts",
+/// The keys of Claude Code's settings that hold commands.
+const CLAUDE_COMMAND_KEYS: [&str; 7] = [
+    "hooks",
+    "statusLine",
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "otelHeadersHelper",
+    "fileSuggestion",
 ];
 
 /// Limits on the search for links in one configuration folder.
 const DEEPEST_LINK: usize = 5;
 const MOST_ENTRIES: usize = 5000;
-/// A larger hook is a compiled program.
-const LARGEST_HOOK: usize = 256 << 10;
 
 /// Looks for the files when a change is first judged, so a turn that only reads does not pay for it.
 #[derive(Debug)]
@@ -116,8 +121,7 @@ impl Finder {
             &hooks[..hooks.len().min(1)],
         ]
         .concat();
-        let scripts = (commands.iter()).flat_map(|command| scripts_in(command, &folders, home));
-        let scripts: Vec<_> = scripts.collect();
+        let scripts = scripts_run_by(commands, &folders, home);
 
         let variable = |name| self.environment.get(name);
         let config = variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), Into::into);
@@ -132,6 +136,10 @@ impl Finder {
                 root.join(".claude/settings.json"),
                 root.join(".claude/hooks"),
             ]);
+        let mut startup: Vec<_> = startup.collect();
+        let texts = startup.iter().filter_map(|file| text_of(file));
+        let sourced: Vec<_> = texts.flat_map(|text| sourced_by(&text, home)).collect();
+        startup.extend(sourced);
         let editor = config.join(variable("NVIM_APPNAME").unwrap_or("nvim".as_ref()));
 
         let mut found = Vec::new();
@@ -153,7 +161,10 @@ impl Finder {
         add(Autorun::Script, scripts);
         add(
             Autorun::StartupFile,
-            startup.flat_map(|it| with_link_targets(&it)).collect(),
+            startup
+                .iter()
+                .flat_map(|it| with_link_targets(it))
+                .collect(),
         );
         add(Autorun::EditorConfig, with_link_targets(&editor));
         found.sort_by_key(|(kind, _)| *kind == Autorun::EditorConfig);
@@ -221,13 +232,18 @@ fn git_hooks(top: &Path, home: &Path, environment: &Environment) -> (Vec<PathBuf
     commands.extend(programs.map(|it| it.value.to_string()));
     let mut files = [vec![folder], managed].concat();
     files.extend(settings.iter().filter_map(|it| it.file.clone()));
+    // Git ignores an included file that does not exist, and so does not list it above.
+    let includes = (settings.iter())
+        .filter(|it| it.key.starts_with_str("include") && it.key.ends_with_str(".path"));
+    files.extend(includes.filter_map(|it| {
+        Some(expand(
+            &it.value.to_str_lossy(),
+            it.file.as_ref()?.parent()?,
+            home,
+        ))
+    }));
     files.dedup();
     (files, commands)
-}
-
-fn text_of(path: &Path) -> Option<String> {
-    let bytes = disk::read(path).ok()??;
-    (bytes.len() <= LARGEST_HOOK).then(|| bytes.to_str_lossy().into())
 }
 
 fn claude_hook_commands(site: &Site, environment: &Environment) -> Vec<String> {
@@ -243,57 +259,6 @@ fn claude_hook_commands(site: &Site, environment: &Environment) -> Vec<String> {
     let texts = files.filter_map(|(path, _)| text_of(&path));
     let settings =
         texts.filter_map(|text| serde_json::from_str(text.trim_start_matches('\u{feff}')).ok());
-    let commands = |it: Value| [strings(&it["hooks"]), strings(&it["statusLine"])].concat();
+    let commands = |it: Value| CLAUDE_COMMAND_KEYS.map(|key| strings(&it[key])).concat();
     settings.flat_map(commands).collect()
-}
-
-/// The scripts that a command names, in any of `folders`. They need not exist yet.
-fn scripts_in(command: &str, folders: &[PathBuf], home: &Path) -> Vec<PathBuf> {
-    let lines = command
-        .lines()
-        .filter(|it| !it.trim_start().starts_with('#'));
-    let words = lines.flat_map(|line| {
-        let words = shlex::split(line).into_iter().flatten();
-        // A word in quotes may be a path with a space in it, or a command for `sh -c`.
-        let parts = line.split(|it: char| it.is_whitespace() || "\"'`=;|&<>(){},".contains(it));
-        words.chain(parts.map(String::from))
-    });
-    let (mut scripts, mut follows_module_option) = (Vec::new(), false);
-    for word in words.filter(|word| !word.is_empty()) {
-        // In `$ROOT/a.sh` and `$(dirname "$0")/a.sh`, the start stands for one of the folders.
-        let rest = word
-            .split_once('/')
-            .filter(|_| word.starts_with(['$', '/']));
-        let mut names = Vec::from_iter(
-            [&*word]
-                .into_iter()
-                .chain(rest.map(|it| it.1))
-                .map(String::from),
-        );
-        if std::mem::replace(&mut follows_module_option, word == "-m") {
-            let module = word.replace('.', "/");
-            names.extend([format!("{module}.py"), format!("{module}/__main__.py")]);
-        }
-        let paths = names
-            .iter()
-            .flat_map(|name| folders.iter().map(move |it| expand(name, it, home)));
-        scripts.extend(
-            paths
-                .filter(|path| is_script(path))
-                .map(|path| resolve(&path)),
-        );
-    }
-    scripts
-}
-
-fn expand(path: &str, folder: &Path, home: &Path) -> PathBuf {
-    (path.strip_prefix("~/")).map_or_else(|| folder.join(path), |rest| home.join(rest))
-}
-
-fn is_script(path: &Path) -> bool {
-    let extension = path.extension().and_then(|it| it.to_str());
-    let is_executable =
-        |file: fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
-    extension.is_some_and(|it| SCRIPT_EXTENSIONS.contains(&it))
-        || path.metadata().is_ok_and(is_executable)
 }

@@ -34,7 +34,11 @@ pub fn rules(site: &Site, environment: &Environment) -> ImportedRules {
     let mut rules = ImportedRules::default();
     for (path, base) in files(site, environment) {
         match disk::read(&path) {
-            Ok(json) => rules.add_file(&site.show(&path), &json.unwrap_or_default(), base),
+            Ok(json) => rules.add_file(
+                &site.show(&path),
+                &disk::as_utf8(&json.unwrap_or_default()),
+                base,
+            ),
             Err(error) => {
                 (rules.problems).push(format!("Cannot read {}: {error}.", site.show(&path)))
             }

@@ -5,6 +5,7 @@ mod claude_settings;
 mod grants;
 mod lookup;
 mod reading;
+mod scripts;
 mod servers;
 #[cfg(test)]
 pub(crate) mod tests;

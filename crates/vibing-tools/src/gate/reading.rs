@@ -21,6 +21,12 @@ impl Gate {
         policy.may_read(place)
     }
 
+    /// As [`Self::may_read`], for a search of `folder` that has been authorised.
+    pub fn may_read_in(&self, place: &Place, folder: &Place) -> bool {
+        let policy = self.compiled.lock().policy.clone();
+        policy.may_read_in(place, Some(folder))
+    }
+
     /// Whether text from a file that no call named may be shown, with no question.
     pub fn may_quote(&self, place: &Place) -> bool {
         self.may_read(place)

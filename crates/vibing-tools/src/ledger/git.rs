@@ -130,20 +130,8 @@ impl Repository {
         batch.ok()
     }
 
-    /// The tracked files that only a filter of the repository's own could make from what git holds.
-    /// We run no such filter, so these are copied like untracked files.
+    /// These are copied like untracked files.
     pub fn filtered(&self) -> HashSet<Vec<u8>> {
-        if self.git.local_filters().is_empty() {
-            return HashSet::new();
-        }
-        let listing = [
-            "ls-files",
-            "-z",
-            "--full-name",
-            ":/",
-            ":(top,exclude,attr:!filter)",
-        ];
-        let paths = self.git.run(listing).unwrap_or_default();
-        paths.split_str("\0").map(Vec::from).collect()
+        self.git.filtered()
     }
 }

@@ -1,10 +1,12 @@
 //! Reading and writing whole files, keeping all about them but their content.
 
+use std::borrow::Cow;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
 use rustix::fs::OFlags;
 use tempfile::NamedTempFile;
 
@@ -32,6 +34,16 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     Ok(Some(bytes))
+}
+
+/// Decodes text that starts with a UTF-16 byte order mark. Any other is returned as it is.
+pub fn as_utf8(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::for_bom(bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => {
+            encoding.decode(bytes).0.as_bytes().to_vec().into()
+        }
+        _ => bytes.into(),
+    }
 }
 
 fn is_absence(error: &io::Error) -> bool {

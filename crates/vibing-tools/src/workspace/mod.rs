@@ -10,6 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use unicode_normalization::UnicodeNormalization;
 use vibing_core::environment::Environment;
 use vibing_core::policy::Place;
 
@@ -111,14 +112,18 @@ impl Workspace {
     }
 
     /// The existing file that `path` names, also if it has another kind of space in its name, as a
-    /// screenshot's name has on macOS.
+    /// screenshot's name has on macOS, or accents that are composed in another way.
     pub fn find(&self, path: &str) -> Option<Place> {
         let wanted = self.place(path);
         if wanted.resolved.exists() {
             return Some(wanted);
         }
-        let plain = |name: &OsStr| name.to_string_lossy().replace(char::is_whitespace, " ");
-        let name = Some(plain(wanted.spelled.file_name()?)).filter(|it| it.contains(' '))?;
+        let plain = |name: &OsStr| {
+            let name = name.to_string_lossy().replace(char::is_whitespace, " ");
+            name.nfc().collect::<String>()
+        };
+        let name = plain(wanted.spelled.file_name()?);
+        let name = Some(name).filter(|it| it.contains(' ') || !it.is_ascii())?;
         let mut entries = wanted.spelled.parent()?.read_dir().ok()?.flatten();
         Some(place(
             &entries.find(|it| plain(&it.file_name()) == name)?.path(),

@@ -57,7 +57,10 @@ impl<'a> Reach<'a> {
             .search_dirs
             .as_deref()
             .unwrap_or_default();
-        let mut scope = Scope::default();
+        let mut scope = Scope {
+            environment: app.environment.clone(),
+            ..Scope::default()
+        };
         match (self, search_dirs) {
             (Self::Under(folders), _) | (Self::All, folders @ [_, ..]) => {
                 scope.folders = named(folders);

@@ -200,7 +200,23 @@ impl Policy {
     /// Whether one file among many may be read with no question, given that the search or listing
     /// itself was authorised.
     pub fn may_read(&self, place: &Place) -> bool {
+        self.may_read_in(place, None)
+    }
+
+    /// The same, for a file in a folder whose search has been authorised. An ask rule that covers
+    /// that folder has had its answer.
+    pub fn may_read_in(&self, place: &Place, folder: Option<&Place>) -> bool {
         let site = &self.site;
+        let is_answered = |hit: &Hit| {
+            folder.is_some_and(|folder| {
+                let subject = Subject {
+                    tool: "grep",
+                    act: Act::Read(folder),
+                };
+                let hits = self.ask.hits(subject, site);
+                hits.iter().any(|other| std::ptr::eq(other.rule, hit.rule))
+            })
+        };
         let hits = |rules| {
             let subject = |tool| Subject {
                 tool,
@@ -221,7 +237,9 @@ impl Policy {
             !place.resolved.starts_with(&site.root) && place.spelled.starts_with(&site.root);
         hits(&self.deny).is_empty()
             && (self.mode == PermissionMode::BypassPermissions
-                || (!hits(&self.ask).iter().any(scoped)
+                || (!hits(&self.ask)
+                    .iter()
+                    .any(|it| scoped(it) && !is_answered(it))
                     || hits(&self.grants).iter().any(Hit::is_exact))
                     && (!site.is_secret(place) || permits(&|hit| hit.is_knowing(Act::Read(place))))
                     && (!leaves || permits(&scoped)))
