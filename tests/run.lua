@@ -7,7 +7,7 @@ local t = require("harness")
 local passed, failed = 0, 0
 for _, path in ipairs(vim.fn.glob(root .. "/tests/specs/*.lua", false, true)) do
   local spec = vim.fn.fnamemodify(path, ":t:r")
-  for _, case in ipairs(spec:find(arg[1] or "", 1, true) and t.collect(path) or {}) do
+  for _, case in ipairs(vim.fs.basename(path):find(arg[1] or "", 1, true) and t.collect(path) or {}) do
     if case.name:find(arg[2] or "", 1, true) then
       local problem = t.run(case.body)
       if problem then

@@ -1,32 +1,33 @@
----The daemon: started on first use, and spoken to in JSON Lines. Nothing here waits for it.
+---The connection to the server, in JSON Lines through `vibing daemon`. It is made on first use.
 local config = require("vibing.config")
 
 local M = {}
 local H = {}
 
----@alias vibing.Callback fun(err: string?, result: any)
+---@alias vibing.Callback fun(err: string?, result: any, code: vibing.protocol.ErrorCode?)
+
+---What a request may carry besides its parameters. Only here may bytes be invalid UTF-8.
+---@alias vibing.Extras { view: integer?, snapshot: vibing.protocol.Snapshot?, text: string? }
 
 ---@class vibing.Process
 ---@field job integer
 ---@field greeted boolean Whether it has answered `hello`, and so is our program.
 ---@field partial string[] The pieces of a line that has not ended yet.
 ---@field last_error string
+---@field environment? string What the server was last told.
 ---@field callbacks table<integer, vibing.Callback>
 
 ---@type vibing.Process?
 local process
 local next_id = 0
 
----@type table<string, fun(params: any)[]>
+---@type table<string, fun(params: any, view: integer?)[]>
 local listeners = {}
 
 ---@type fun()[] Messages not yet acted on, oldest first.
 local backlog = {}
 
 local HELLO_TIMEOUT_MS = 10000
-
----Counts the daemons started. What an earlier one was told, the current one does not know.
-M.generation = 0
 
 ---@return string
 function M.root()
@@ -43,9 +44,9 @@ function M.running()
   return process ~= nil
 end
 
----Listens to one of the daemon's events, or to `exit`, which has the reason.
+---Listens to one of the server's updates, or to `exit`, which has the reason.
 ---@param event string
----@param listener fun(params: any)
+---@param listener fun(params: any, view: integer?)
 function M.on(event, listener)
   listeners[event] = listeners[event] or {}
   table.insert(listeners[event], listener)
@@ -55,8 +56,8 @@ end
 ---@param method string
 ---@param params? table
 ---@param callback? vibing.Callback
----@param chat? table The text of the chat that the request is about. Only here may bytes be invalid UTF-8.
-function M.request(method, params, callback, chat)
+---@param extras? vibing.Extras
+function M.request(method, params, callback, extras)
   callback = callback or require("vibing.notify").unless_error()
   local problem = M.start()
   if problem then
@@ -64,7 +65,30 @@ function M.request(method, params, callback, chat)
       callback(problem)
     end)
   end
-  H.send({ method = method, params = params, chat = chat }, callback)
+  ---@cast process -nil
+  local environment = H.environment()
+  if environment ~= process.environment then
+    process.environment = environment
+    H.send({ method = "environment", text = environment }, function() end)
+  end
+  H.send(vim.tbl_extend("error", { method = method, params = params }, extras or {}), callback)
+end
+
+---@return string
+function H.environment()
+  local entries = {}
+  for name, value in pairs(vim.uv.os_environ()) do
+    table.insert(entries, name .. "=" .. value)
+  end
+  table.sort(entries)
+  return table.concat(entries, "\0")
+end
+
+---A cleaner of temporary files may have removed the socket that Neovim started with.
+---@return string
+function H.own_socket()
+  local name = vim.v.servername
+  return vim.fn.getftype(name) == "socket" and name or vim.fn.serverstart(vim.fn.tempname())
 end
 
 ---@return string? problem
@@ -79,6 +103,8 @@ function M.start()
   ---@type vibing.Process
   local new = { job = 0, greeted = false, partial = {}, last_error = "", callbacks = {} }
   local ok, job = pcall(vim.fn.jobstart, { M.program(), "daemon" }, {
+    -- It ends when its stdin closes, after it has passed on all that was written there.
+    detach = true,
     on_stdout = function(_, pieces)
       H.read(new, pieces)
     end,
@@ -87,14 +113,21 @@ function M.start()
     end,
     on_exit = function(_, code)
       local detail = vim.trim(("exit code %d %s"):format(code, new.last_error))
-      local reason = ("The daemon stopped (%s). The next action starts another."):format(detail)
-      H.fail(new, new.greeted and reason or H.rebuild(("The vibing program did not start (%s)"):format(detail)))
+      local reason = "The server stopped. The next action starts another."
+      local cause = new.last_error:match("vibing: (.-)%s*$")
+      H.fail(
+        new,
+        new.greeted and reason
+          or cause and ("Cannot connect: " .. cause)
+          or H.rebuild(("The vibing program did not start (%s)"):format(detail))
+      )
     end,
   })
   if not ok or job <= 0 then
     return H.rebuild("The vibing program cannot be run")
   end
-  new.job, process, M.generation = job, new, M.generation + 1
+  new.job, process = job, new
+  require("vibing.quit").watch()
   M.reconfigure()
   vim.defer_fn(function()
     if not new.greeted then
@@ -104,21 +137,22 @@ function M.start()
   return nil
 end
 
----Gives a running daemon the options, and checks that it is the version that this Lua was written for.
+---Sends the options to a running server, and checks that it is the version that this Lua was written for.
 function M.reconfigure()
   local greeting = process
   if not greeting then
     return
   end
   local version = require("vibing.schema").version
+  ---@type vibing.protocol.Hello
   local hello = {
     version = version,
     options = config.given,
-    socket = vim.v.servername ~= "" and vim.v.servername or vim.fn.serverstart(),
-    root = require("vibing.paths").folder(),
-    data = vim.fn.stdpath("data"),
+    folder = require("vibing.paths").folder(),
+    editor = { pid = vim.uv.os_getpid(), socket = H.own_socket(), data = tostring(vim.fn.stdpath("data")) },
   }
-  H.send({ method = "hello", params = hello }, function(err, result)
+  greeting.environment = H.environment()
+  H.send({ method = "hello", params = hello, text = greeting.environment }, function(err, result)
     if err then
       H.fail(greeting, err)
     elseif type(result) ~= "table" or result.version ~= version then
@@ -135,7 +169,7 @@ function H.rebuild(problem)
   return ("%s. Run ./build.sh in %s"):format(problem, vim.fn.fnamemodify(M.root(), ":~"))
 end
 
----@param message { id: integer?, method: string, params: table?, chat: table? }
+---@param message { id: integer?, method: string, params: table?, text: string? }
 ---@param callback vibing.Callback
 function H.send(message, callback)
   ---@cast process -nil
@@ -164,22 +198,23 @@ function H.read(source, pieces)
 end
 
 ---@param source vibing.Process
----@param message { id: integer?, error: string?, result: any, event: string?, params: any }
+---@param message { id: integer?, error: string?, code: vibing.protocol.ErrorCode?, result: any, event: string?, params: any, view: integer? }
 function H.dispatch(source, message)
   local callback = source.callbacks[message.id]
   if callback then
     source.callbacks[message.id] = nil
-    callback(message.error, message.result)
+    callback(message.error, message.result, message.code)
   elseif source == process then
-    H.emit(message.event, message.params)
+    H.emit(message.event, message.params, message.view)
   end
 end
 
 ---@param event string
 ---@param params any
-function H.emit(event, params)
+---@param view? integer
+function H.emit(event, params, view)
   for _, listener in ipairs(listeners[event] or {}) do
-    listener(params)
+    listener(params, view)
   end
 end
 
@@ -233,5 +268,9 @@ function H.act(action, first)
     H.drain()
   end
 end
+
+M.on("notice", function(notice)
+  require("vibing.notify").error(notice.text)
+end)
 
 return M

@@ -30,7 +30,7 @@ function M.check()
     vim.health.error("setup() failed: " .. config.problem)
   end
   check_program()
-  vim.health.info(daemon.running() and "The daemon is running" or "The daemon starts on first use")
+  vim.health.info(daemon.running() and "Connected to the server" or "The server is joined or started on first use")
   if #config.ignored > 0 then
     table.sort(config.ignored)
     vim.health.warn("Ignored options: " .. table.concat(config.ignored, ", "))

@@ -1,6 +1,6 @@
 -- Generated from crates/vibing-core/src/options by crates/vibing/src/schema.rs.
 return {
-  version = "0.2.0+2",
+  version = "0.2.0+3",
   options = {
     type = "object",
     properties = {

@@ -1,21 +1,10 @@
----The live chats of this project in every Neovim: listing them, answering them, and aiming queries at one.
+---The live chats of this project: listing them, answering them, and aiming queries at one.
 local daemon = require("vibing.daemon")
 local dialog = require("vibing.dialog")
 local notify = require("vibing.notify")
 
 local M = {}
 local H = {}
-
----@class vibing.Session
----@field id string
----@field chat integer Its id in its own Neovim.
----@field pid integer That Neovim's process.
----@field path string
----@field state "idle"|"running"|"waiting"
----@field task string
----@field branch? string
----@field tmux? { server: string, pane: string }
----@field approval? { id: integer, title: string, text: string, lasting: boolean }
 
 ---@alias vibing.Aim { version: integer, id: string, path: string, task: string }
 
@@ -32,7 +21,7 @@ function M.pick()
     end
     choices[#choices + 1] = aim and dialog.choice("Stop aiming queries at: " .. aim.task, H.forget_aim)
     if not choices[1] then
-      return notify.info("No chat of this project is open in any Neovim")
+      return notify.info("No chat of this project is running, or open in any Neovim")
     end
     dialog.menu("Live chats", choices)
   end)
@@ -54,7 +43,10 @@ function M.deliver(message)
       )
     end
     notify.info("Asking in: " .. session.task)
-    H.request("query", { pid = session.pid, chat = session.chat, text = message }, function()
+    H.request("send", { chat = session.path, text = message, read_only = true, attendance = "follows" }, function(turn)
+      if turn.error then
+        return notify.error(turn.error)
+      end
       notify.info("The answer is in: " .. session.task)
     end)
   end)
@@ -68,22 +60,22 @@ function H.request(method, params, on_result)
   daemon.request("sessions." .. method, params, notify.unless_error(on_result))
 end
 
----@param on_result fun(sessions: vibing.Session[])
+---@param on_result fun(sessions: vibing.protocol.Session[])
 function H.list(on_result)
   H.request("list", { folder = vim.fn.getcwd() }, on_result)
 end
 
----@param session vibing.Session
+---@param session vibing.protocol.Session
 ---@return string
 function H.label(session)
   local parts = { ("%-7s"):format(session.state), session.branch }
   table.insert(parts, session.task)
   parts[#parts + 1] = session.approval and ("[%s]"):format(session.approval.title)
-  parts[#parts + 1] = session.pid ~= vim.uv.os_getpid() and ("(Neovim %d)"):format(session.pid) or nil
+  parts[#parts + 1] = session.pid and session.pid ~= vim.uv.os_getpid() and ("(Neovim %d)"):format(session.pid) or nil
   return table.concat(parts, "  ")
 end
 
----@param session vibing.Session
+---@param session vibing.protocol.Session
 function H.offer(session)
   local choices =
     { dialog.choice("Jump to it", H.jump, session), dialog.choice("Aim queries at it", H.set_aim, session) }
@@ -94,7 +86,7 @@ function H.offer(session)
 end
 
 ---Shows all that is asked, which a picker's line has no room for, with the keys of an approval in a chat.
----@param session vibing.Session
+---@param session vibing.protocol.Session
 function H.review(session)
   local approval = assert(session.approval, "the chat waits for nothing")
   local origin, lines = vim.api.nvim_get_current_win(), vim.split(approval.text, "\n", { plain = true })
@@ -103,17 +95,21 @@ function H.review(session)
   require("vibing.approval").map_keys(buf, approval, function(answer)
     -- Leaving the float closes it. A plugin's prompt for a reason has left it already.
     pcall(vim.api.nvim_set_current_win, origin)
-    local chat = session.pid == vim.uv.os_getpid() and require("vibing.chat").by_id(session.chat)
+    local chat = session.pid == vim.uv.os_getpid() and require("vibing.chat").by_id(session.view)
     if chat then
       return require("vibing.chat").request(chat, "chat.answer", { id = approval.id, answer = answer })
     end
-    H.request("answer", { pid = session.pid, id = approval.id, answer = answer })
+    H.request("answer", { chat = session.path, id = approval.id, answer = answer })
   end)
 end
 
----@param session vibing.Session
+---@param session vibing.protocol.Session
 function H.jump(session)
-  H.request("show", { pid = session.pid, chat = session.chat }, function()
+  if not session.pid then
+    require("vibing.chat.commands").open(session.path)
+    return
+  end
+  H.request("show", { pid = session.pid, view = session.view }, function()
     if session.pid == vim.uv.os_getpid() then
       return
     elseif session.tmux and session.tmux.server == (vim.env.TMUX or ""):match("^[^,]*") then
@@ -138,7 +134,7 @@ function H.aim()
   return ok and type(aim) == "table" and aim.version == 1 and aim or nil
 end
 
----@param session vibing.Session
+---@param session vibing.protocol.Session
 function H.set_aim(session)
   local file = H.aim_file()
   vim.fn.mkdir(vim.fs.dirname(file), "p", "0700")
@@ -158,9 +154,9 @@ function H.forget_aim()
 end
 
 ---A chat keeps its id when it is renamed, and its path when it is first given a session.
----@param sessions vibing.Session[]
+---@param sessions vibing.protocol.Session[]
 ---@param aim vibing.Aim
----@return vibing.Session?
+---@return vibing.protocol.Session?
 function H.find(sessions, aim)
   return vim.iter(sessions):find(function(session)
     return session.id == aim.id or session.path == aim.path

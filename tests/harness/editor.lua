@@ -14,7 +14,7 @@ function Editor.start(world, opts, how)
     env = world:environment(how.env),
     cwd = how.cwd or world.project,
   })
-  self.pid = vim.fn.jobpid(self.job)
+  self.pid, self.world = vim.fn.jobpid(self.job), world
   -- Some builds of Neovim 0.10 have no parsers, and their filetype plugins fail without this.
   self:lua([[if not pcall(vim.treesitter.language.inspect, "lua") then vim.treesitter.start = function() end end]])
   if opts then
@@ -161,11 +161,17 @@ function Editor:draft(buf)
   return vim.trim(self:text(buf):match(".*## User <!%-%- unsent %-%->(.*)"))
 end
 
-function Editor:daemon_pid()
+function Editor:relay_pid()
   return self:lua([[
     for _, channel in ipairs(vim.api.nvim_list_chans()) do
       if channel.argv and channel.argv[2] == "daemon" then return vim.fn.jobpid(channel.id) end
-    end]])
+    end
+  ]])
+end
+
+-- The server that this editor is connected to, if it is.
+function Editor:daemon_pid()
+  return self:relay_pid() and self.world:server_pid()
 end
 
 function Editor:quit()

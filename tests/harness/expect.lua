@@ -1,6 +1,6 @@
 local M = {}
 
-local PATIENCE_MS = 20000
+local TIMEOUT_MS = tonumber(vim.env.VIBING_TEST_TIMEOUT_MS) or 20000
 
 local function show(value)
   return (type(value) == "string" and ("%q"):format(value) or vim.inspect(value)):sub(-3000)
@@ -29,8 +29,8 @@ function M.lacks(text, needle)
 end
 
 -- Waits until `probe` returns something true, and returns that.
-function M.wait(what, probe, patience_ms)
-  local deadline = vim.uv.hrtime() + (patience_ms or PATIENCE_MS) * 1e6
+function M.wait(what, probe, timeout_ms)
+  local deadline = vim.uv.hrtime() + (timeout_ms or TIMEOUT_MS) * 1e6
   while true do
     local value = probe()
     if value then

@@ -118,6 +118,13 @@ function World:chat(opts, how)
   return editor
 end
 
+-- The server's process, if one runs.
+function World:server_pid()
+  local lock = vim.fn.glob(self.state .. "/run/*.lock", true, true)[1]
+  local pid = lock and tonumber(self:read(lock) or "")
+  return pid and expect.running(pid) and pid or nil
+end
+
 function World:defer(cleanup)
   table.insert(self.cleanups, cleanup)
 end
@@ -152,8 +159,9 @@ function World:destroy()
   for _, cleanup in ipairs(self.cleanups) do
     pcall(cleanup)
   end
+  self:run({ World.program, "stop" }, { cwd = "/" })
   vim.fn.jobstop(self.server.job)
-  -- A daemon may still be writing its last records.
+  -- The server may still be writing its last records.
   vim.wait(2000, function()
     return vim.fn.delete(self.folder, "rf") == 0
   end, 10)

@@ -174,17 +174,20 @@ t.test("reading a repository runs nothing that its configuration names, and a re
   t.eq(world:read(world.folder .. "/ran"), nil)
 end)
 
-t.test("files that git includes, or that a script or a start-up file reads, ask, and those that a hook checks do not", function(world)
-  world:write("scripts/check.sh", '. "$(dirname "$0")/lib.sh"\n')
-  world:commit()
-  world:git("config", "include.path", "../team.gitconfig")
-  world:write(".git/hooks/pre-commit", "sh scripts/check.sh\ncd web && ./lint.sh\nmypy src/main.py\n")
-  world:write(".claude/settings.json", '{"apiKeyHelper":"./key.sh"}')
-  world:write(world.home .. "/.zshrc", 'source "$HOME/.aliases"\n')
-  assert(vim.uv.fs_symlink(world:path("aliases"), world.home .. "/.aliases"))
-  local ed = world:chat()
-  for _, name in ipairs({ "team.gitconfig", "scripts/lib.sh", "web/lint.sh", "key.sh", "aliases" }) do
-    refused(ed, name, "Write " .. name)
+t.test(
+  "files that git includes, or that a script or a start-up file reads, ask, and those that a hook checks do not",
+  function(world)
+    world:write("scripts/check.sh", '. "$(dirname "$0")/lib.sh"\n')
+    world:commit()
+    world:git("config", "include.path", "../team.gitconfig")
+    world:write(".git/hooks/pre-commit", "sh scripts/check.sh\ncd web && ./lint.sh\nmypy src/main.py\n")
+    world:write(".claude/settings.json", '{"apiKeyHelper":"./key.sh"}')
+    world:write(world.home .. "/.zshrc", 'source "$HOME/.aliases"\n')
+    assert(vim.uv.fs_symlink(world:path("aliases"), world.home .. "/.aliases"))
+    local ed = world:chat()
+    for _, name in ipairs({ "team.gitconfig", "scripts/lib.sh", "web/lint.sh", "key.sh", "aliases" }) do
+      refused(ed, name, "Write " .. name)
+    end
+    t.eq(ed:use(write("src/main.py")).is_error, false)
   end
-  t.eq(ed:use(write("src/main.py")).is_error, false)
-end)
+)

@@ -74,32 +74,46 @@ t.test("a mention ends where its file's name does, next to Japanese and with any
   ed:wait_text("there is no such file")
 end)
 
-t.test("@diff covers the whole repository from a subfolder, and names the changes that git does not show", function(world)
-  for _, name in ipairs({ "top.py", "pkg/a.py", "staged.py", "open.py", "mod/m.py", "conf/prod.yml" }) do
-    world:write(name, "old\n")
+t.test(
+  "@diff covers the whole repository from a subfolder, and names the changes that git does not show",
+  function(world)
+    for _, name in ipairs({ "top.py", "pkg/a.py", "staged.py", "open.py", "mod/m.py", "conf/prod.yml" }) do
+      world:write(name, "old\n")
+    end
+    world:write(".gitmodules", '[submodule "mod"]\n\tpath = mod\n')
+    world:write(".gitattributes", "conf/* filter=code\n")
+    for _, step in ipairs({ { "init", "-q" }, { "add", "-A" }, { "commit", "-qm", "Start" } }) do
+      world:git("-C", "mod", unpack(step))
+    end
+    world:git("init", "-q")
+    world:git("config", "filter.code.clean", "base64")
+    world:commit()
+    world:write("staged.py", "new\n")
+    world:git("add", "staged.py")
+    for name, text in pairs({
+      ["top.py"] = "ABOVE",
+      ["staged.py"] = "old",
+      ["mod/m.py"] = "x",
+      ["conf/prod.yml"] = "CANARY",
+    }) do
+      world:write(name, text .. "\n")
+    end
+    local ed = world:editor(nil, { cwd = world:path("pkg") })
+    ed:cmd("edit ../open.py | call setline(1, 'typed')")
+    ed:chat("right")
+    local request = ed:turn("@diff", "Seen."):json()
+    for _, needle in ipairs({
+      "+ABOVE",
+      "back since): staged.py",
+      "saved yet): open.py",
+      "(submodules): mod",
+      "prod.yml",
+    }) do
+      t.has(request, needle)
+    end
+    t.lacks(request, "CANARY")
   end
-  world:write(".gitmodules", '[submodule "mod"]\n\tpath = mod\n')
-  world:write(".gitattributes", "conf/* filter=code\n")
-  for _, step in ipairs({ { "init", "-q" }, { "add", "-A" }, { "commit", "-qm", "Start" } }) do
-    world:git("-C", "mod", unpack(step))
-  end
-  world:git("init", "-q")
-  world:git("config", "filter.code.clean", "base64")
-  world:commit()
-  world:write("staged.py", "new\n")
-  world:git("add", "staged.py")
-  for name, text in pairs({ ["top.py"] = "ABOVE", ["staged.py"] = "old", ["mod/m.py"] = "x", ["conf/prod.yml"] = "CANARY" }) do
-    world:write(name, text .. "\n")
-  end
-  local ed = world:editor(nil, { cwd = world:path("pkg") })
-  ed:cmd("edit ../open.py | call setline(1, 'typed')")
-  ed:chat("right")
-  local request = ed:turn("@diff", "Seen."):json()
-  for _, needle in ipairs({ "+ABOVE", "back since): staged.py", "saved yet): open.py", "(submodules): mod", "prod.yml" }) do
-    t.has(request, needle)
-  end
-  t.lacks(request, "CANARY")
-end)
+)
 
 t.test("Grep takes globs as Glob does, and finds a tracked file that an ignore rule names", function(world)
   world:write("src/json/a.py", "PELICAN")
@@ -107,7 +121,11 @@ t.test("Grep takes globs as Glob does, and finds a tracked file that an ignore r
   world:commit()
   world:write(".gitignore", "lib/\n")
   local ed = world:chat()
-  for _, input in ipairs({ { path = "src", glob = "json/*.py" }, { glob = "./src/json/*.py" }, { glob = "*.tsx,*.{py,rs}" } }) do
+  for _, input in ipairs({
+    { path = "src", glob = "json/*.py" },
+    { glob = "./src/json/*.py" },
+    { glob = "*.tsx,*.{py,rs}" },
+  }) do
     t.eq(ed:use("Grep", vim.tbl_extend("error", input, { pattern = "PELICAN" })).text, "src/json/a.py\n")
   end
   t.eq(ed:use("Grep", { pattern = "HERON" }).text, "lib/core.py\n")
@@ -121,18 +139,21 @@ t.test("a yes to the search of a folder that a rule asks for gives its matches",
   t.has(ed:answer("VibingApprove").text, "b/one.txt")
 end)
 
-t.test("a mention is found in bold, after a number and with other accents, and a missing file is not its folder", function(world)
-  world:write("a.py", "one\nTWO\nTHREE\nfour\n")
-  world:write("か\227\130\153.md", "DECOMPOSED")
-  world:write("docs/設計/a.md", "x")
-  local ed = world:chat()
-  for message, needle in pairs({
-    ["**@file:a.py**"] = "four",
-    ["1.@file:a.py:L2〜L3を"] = [[>\nTWO\nTHREE\n<]],
-    ["@file:が.md"] = "DECOMPOSED",
-  }) do
-    t.has(vim.json.encode(ed:turn(message, "Ok.").body.messages):sub(-400), needle)
+t.test(
+  "a mention is found in bold, after a number and with other accents, and a missing file is not its folder",
+  function(world)
+    world:write("a.py", "one\nTWO\nTHREE\nfour\n")
+    world:write("か\227\130\153.md", "DECOMPOSED")
+    world:write("docs/設計/a.md", "x")
+    local ed = world:chat()
+    for message, needle in pairs({
+      ["**@file:a.py**"] = "four",
+      ["1.@file:a.py:L2〜L3を"] = [[>\nTWO\nTHREE\n<]],
+      ["@file:が.md"] = "DECOMPOSED",
+    }) do
+      t.has(vim.json.encode(ed:turn(message, "Ok.").body.messages):sub(-400), needle)
+    end
+    ed:turn("@file:docs/設計書.mdを見て")
+    t.has(ed:text(), "there is no such file")
   end
-  ed:turn("@file:docs/設計書.mdを見て")
-  t.has(ed:text(), "there is no such file")
-end)
+)

@@ -1,4 +1,4 @@
-//! What all chats and actions of one process share.
+//! What one client's turns run with: its options, environment, providers and MCP servers.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -12,31 +12,27 @@ use vibing_core::chat::ToolStyle;
 use vibing_core::environment::Environment;
 use vibing_core::options::Options;
 use vibing_llm::Providers;
-use vibing_tools::editor::Editor;
+use vibing_tools::editor::Editors;
 use vibing_tools::gate::Grants;
 use vibing_tools::mcp::Servers;
 use vibing_tools::project::Project;
 use vibing_tools::workspace::Workspace;
 
-use crate::approvals::Approvals;
 use crate::context::memory;
-use crate::outbox::Outbox;
 use crate::places::{self, Places};
 use crate::{Error, Result};
 
 pub struct App {
     pub options: Options,
     pub places: Places,
-    /// The folder that the program was started in.
+    /// The client's working folder when it connected.
     pub root: PathBuf,
     pub providers: Providers,
     pub servers: Servers,
-    pub editor: Option<Arc<dyn Editor>>,
-    pub outbox: Outbox,
-    pub approvals: Arc<Approvals>,
+    pub editor: Option<Editors>,
     pub environment: Environment,
     pub time_zone: TimeZone,
-    pub(crate) tool_style: ToolStyle,
+    pub tool_style: ToolStyle,
     /// The problems in instruction files that have stopped a send once already.
     pub(crate) reported: Mutex<HashSet<String>>,
 }
@@ -57,8 +53,7 @@ impl App {
         environment: Environment,
         places: Places,
         root: PathBuf,
-        editor: Option<Arc<dyn Editor>>,
-        approvals: Arc<Approvals>,
+        editor: Option<Editors>,
     ) -> Result<Arc<Self>> {
         let providers = Providers::new(&options, &environment);
         let publishing = options
@@ -75,13 +70,11 @@ impl App {
             environment,
             tool_style: ToolStyle::new(&options.ui).map_err(Error::refused)?,
             providers,
-            outbox: approvals.outbox().clone(),
             reported: Mutex::default(),
             options,
             places,
             root,
             editor,
-            approvals,
         }))
     }
 
@@ -113,20 +106,18 @@ impl App {
         Grants::new(&self.places.state, root)
     }
 
-    /// For the commands that run with no editor, in the current folder.
+    /// For the commands that need no server, in the current folder.
     pub fn headless(setup: Value) -> Result<Arc<Self>> {
         let environment = std::env::vars_os().collect();
         let places = Places::new(&environment, None);
         let root =
             std::env::current_dir().map_err(Error::file("find", "the current folder".as_ref()))?;
-        let approvals = Arc::new(Approvals::new(Outbox::nowhere()));
         Self::new(
             Self::read_options(&places, setup)?,
             environment,
             places,
             root,
             None,
-            approvals,
         )
     }
 }

@@ -79,7 +79,7 @@ impl Places {
 }
 
 /// The files as the user is shown them.
-pub(crate) fn names(workspace: &Workspace, files: &[PathBuf]) -> Vec<String> {
+pub fn names(workspace: &Workspace, files: &[PathBuf]) -> Vec<String> {
     files.iter().map(|it| workspace.name(it)).collect()
 }
 

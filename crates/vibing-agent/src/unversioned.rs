@@ -20,14 +20,14 @@ pub fn prepare_folder(app: &App, folder: &Path) -> io::Result<()> {
 
 /// Makes a folder for chats. One of the user's choosing may hold other things, so there only the
 /// chats are ignored.
-pub(crate) fn prepare_chat_folder(app: &App, folder: &Path) -> io::Result<()> {
+pub fn prepare_chat_folder(app: &App, folder: &Path) -> io::Result<()> {
     let is_ours = folder.ends_with(".vibing/chat") && !folder.is_symlink();
     ignore_in(app, folder, if is_ours { "*" } else { "*.vibing" })
 }
 
 /// Call this before saving a chat. One that the user keeps elsewhere is theirs to commit, unless its
 /// folder is gone, as after `git clean -x`.
-pub(crate) fn prepare_for_chat(chat: &Path, app: &App, root: &Path) -> io::Result<()> {
+pub fn prepare_for_chat(chat: &Path, app: &App, root: &Path) -> io::Result<()> {
     let Some(folder) = chat.parent() else {
         return Ok(());
     };

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
 use crate::history::Entry;
 use crate::message::ToolResult;
 use crate::usage::Usage;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     Text(String),
     Thinking(String),
@@ -23,6 +27,8 @@ pub enum Event {
         id: String,
         name: String,
         summary: String,
+        input: Value,
+        kind: ToolKind,
     },
     ToolOutput {
         id: String,
@@ -42,4 +48,42 @@ pub enum Event {
     },
     /// The history has grown by this.
     Entry(Entry),
+}
+
+/// What a tool does, for those who show or count calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolKind {
+    Read,
+    Search,
+    Edit,
+    Execute,
+    Fetch,
+    Other,
+}
+
+impl ToolKind {
+    pub fn of(name: &str) -> Self {
+        match name {
+            "Read" | "Diagnostics" => Self::Read,
+            "Glob" | "Grep" => Self::Search,
+            "Edit" | "Write" | "ReplaceSelection" | "InsertAfter" => Self::Edit,
+            "Bash" | "Ex" | "Lua" => Self::Execute,
+            "WebFetch" | "WebSearch" => Self::Fetch,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl Event {
+    pub fn tool_started(id: String, name: String, summary: String, input: Value) -> Self {
+        let kind = ToolKind::of(&name);
+        Self::ToolStarted {
+            id,
+            name,
+            summary,
+            input,
+            kind,
+        }
+    }
 }

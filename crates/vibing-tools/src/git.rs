@@ -279,6 +279,31 @@ pub fn branch(folder: &Path) -> Option<String> {
     (branch != ".invalid").then(|| branch.into())
 }
 
+/// What is checked out in a work tree, and what git is in the middle of there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkout {
+    pub branch: Option<String>,
+    pub operation: Option<&'static str>,
+}
+
+impl Checkout {
+    /// Starts no git.
+    pub fn of(folder: &Path) -> Self {
+        let markers = [
+            ("MERGE_HEAD", "merge"),
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+        ];
+        let own = work_tree(folder).map(own_folder);
+        let is_there = |name| own.as_ref().is_some_and(|it| it.join(name).exists());
+        Self {
+            branch: branch(folder),
+            operation: markers.into_iter().find(|it| is_there(it.0)).map(|it| it.1),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,18 +1,18 @@
-//! The `vibing` program: the daemon that the plugin starts, and the commands that run with no editor.
-//!
-//! In the daemon, stdout carries only the protocol.
+//! The `vibing` program: the server, the relay that the plugin starts, and the commands for a shell.
+//! It only moves bytes and prints results. The other crates do the work.
 
 // Text for a terminal goes through `terminal`, which makes it safe.
 #![warn(clippy::print_stderr)]
 
-mod ask;
-mod daemon;
-mod health;
+mod address;
+mod cli;
+mod client;
+mod mcp;
 mod neovim;
-mod reports;
+mod relay;
 #[cfg(test)]
 mod schema;
-mod sessions;
+mod server;
 mod terminal;
 
 use std::process::ExitCode;
@@ -31,21 +31,31 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// What the plugin starts: JSON Lines on stdio
+    #[command(flatten)]
+    Chats(cli::chats::Command),
+    #[command(flatten)]
+    Reports(cli::reports::Command),
+    /// An MCP server on stdio, for the Neovim that runs in this project
+    Mcp,
+    /// Run the server in the foreground, as systemd or launchd would
+    Serve {
+        /// A client has started it, and it ends when it has nothing to do
+        #[arg(long, hide = true)]
+        on_demand: bool,
+    },
+    /// What the plugin starts: it joins the server, with JSON Lines on stdio
     Daemon,
-    /// Run one turn in this folder with no editor, refusing whatever would ask
-    Ask(ask::Arguments),
-    #[command(flatten)]
-    Sessions(sessions::Command),
-    #[command(flatten)]
-    Reports(reports::Command),
-    /// What :checkhealth shows, given the options as JSON on stdin
-    #[command(hide = true)]
-    Health,
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse().command) {
+    let outcome = match Arguments::parse().command {
+        Command::Chats(command) => block_on(cli::chats::run(command)),
+        Command::Reports(command) => block_on(cli::reports::run(command)),
+        Command::Mcp => block_on(mcp::serve()),
+        Command::Serve { on_demand } => block_on(server::run(on_demand)),
+        Command::Daemon => relay::run(),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::note(&format!("vibing: {error}"));
@@ -54,20 +64,12 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Result<(), Failure> {
+fn block_on(work: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(async {
-        match command {
-            Command::Daemon => daemon::serve().await,
-            Command::Ask(arguments) => ask::run(arguments).await,
-            Command::Sessions(command) => sessions::run(command).await,
-            Command::Reports(command) => reports::run(command).await,
-            Command::Health => health::run(),
-        }
-    });
+    let outcome = runtime.block_on(work);
     // A search or a read of stdin may still be running, and nothing needs its end.
     runtime.shutdown_background();
     outcome

@@ -1,4 +1,4 @@
-//! Generates what Lua and the help know of the options, and fails when the copies are stale.
+//! Generates what Lua and the help know of the options and the protocol, and fails when the copies are stale.
 //! `VIBING_UPDATE=1 cargo test -p vibing schema` rewrites them.
 
 use std::fmt::Write;
@@ -169,9 +169,58 @@ fn check_fresh(path: &str, expected: &str) {
     );
 }
 
+fn lua_type(schema: &Value) -> String {
+    let any_of = |types: Vec<String>| types.join("|");
+    let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
+    if let Some(name) = schema["$ref"].as_str() {
+        return name.replace("#/$defs/", "vibing.protocol.");
+    } else if let Some(choices) = choices {
+        return any_of(choices.iter().map(lua_type).collect());
+    } else if let Some(words) = schema["enum"].as_array() {
+        return any_of(words.iter().map(Value::to_string).collect());
+    } else if let Some(word) = schema.get("const") {
+        return word.to_string();
+    }
+    let kinds = schema["type"]
+        .as_array()
+        .cloned()
+        .unwrap_or(vec![schema["type"].clone()]);
+    let types = kinds.iter().map(|kind| match kind.as_str() {
+        Some("array") => lua_type(&schema["items"]) + "[]",
+        Some("null") => "nil".into(),
+        kind => kind.unwrap_or("any").into(),
+    });
+    any_of(types.collect())
+}
+
+#[test]
+fn the_lua_types_are_those_of_the_protocol() {
+    use vibing_protocol::{Edits, ErrorCode, Hello, Session, Snapshot};
+    let schema = schemars::schema_for!((Edits, ErrorCode, Hello, Session, Snapshot)).to_value();
+    let mut text = String::from(
+        "---@meta\n-- Generated from crates/vibing-protocol by crates/vibing/src/schema.rs.\n",
+    );
+    for (name, definition) in schema["$defs"].as_object().unwrap() {
+        let Some(fields) = definition["properties"].as_object() else {
+            writeln!(
+                text,
+                "\n---@alias vibing.protocol.{name} {}",
+                lua_type(definition)
+            )
+            .unwrap();
+            continue;
+        };
+        writeln!(text, "\n---@class vibing.protocol.{name}").unwrap();
+        for (field, schema) in fields {
+            writeln!(text, "---@field {field} {}", lua_type(schema)).unwrap();
+        }
+    }
+    check_fresh("lua/vibing/protocol.lua", &text);
+}
+
 #[test]
 fn the_lua_schema_is_that_of_the_options() {
-    let table = json!({ "version": crate::daemon::VERSION, "options": simplified(&schema()) });
+    let table = json!({ "version": vibing_protocol::VERSION, "options": simplified(&schema()) });
     let header = "-- Generated from crates/vibing-core/src/options by crates/vibing/src/schema.rs.";
     check_fresh(
         "lua/vibing/schema.lua",

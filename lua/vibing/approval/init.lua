@@ -9,13 +9,8 @@ local status = require("vibing.status")
 local M = {}
 local H = {}
 
----@class vibing.Approval
----@field id integer
+---@class vibing.Approval: vibing.protocol.Approval
 ---@field chat? integer The id of the chat that waits.
----@field title string
----@field text string All of it, as Markdown.
----@field secret? boolean Whether its command or diff must stay out of buffers that are saved.
----@field lasting boolean Whether a yes can be remembered.
 ---@field was_shown? boolean Whether it has been brought into view for an answer.
 
 ---@type vibing.Approval[] Oldest first.
@@ -97,7 +92,7 @@ function H.answer(answer, approval, problem)
     end
     return notify.info("This approval was out of sight, or partly hidden. Read it, and answer again")
   end
-  H.remove(approval.id)
+  H.remove(approval)
   local params = { id = approval.id, answer = answer }
   if chat then
     -- The user may have edited what they are approving, so the chat's text goes along.
@@ -162,17 +157,8 @@ function H.set_shown(chat, approval)
   end
 end
 
----@param id integer?
----@return vibing.Approval?
-function H.with_id(id)
-  return vim.iter(waiting):find(function(approval)
-    return approval.id == id
-  end)
-end
-
----@param id integer
-function H.remove(id)
-  local approval = H.with_id(id)
+---@param approval vibing.Approval?
+function H.remove(approval)
   waiting = vim.tbl_filter(function(other)
     return other ~= approval
   end, waiting)
@@ -203,18 +189,22 @@ end
 
 daemon.on("approval.asked", function(approval)
   table.insert(waiting, approval)
-  if not approval.chat then
-    H.draw_corner()
-    status.announce("VibingApproval", { title = approval.title })
-  end
+  H.draw_corner()
+  status.announce("VibingApproval", { title = approval.title })
 end)
 
-daemon.on("chat.approval", function(params)
-  local chat, approval = require("vibing.chat").by_id(params.chat), H.with_id(params.id)
-  if chat then
-    H.set_shown(chat, approval)
+daemon.on("chat.approval", function(params, view)
+  local chat, approval = require("vibing.chat").by_id(view), params.approval
+  local old = shown[chat or false]
+  if old and approval and old.id == approval.id then
+    return
+  elseif old then
+    H.remove(old)
   end
   if chat and approval then
+    approval.chat = view
+    table.insert(waiting, approval)
+    H.set_shown(chat, approval)
     H.notify_if_hidden(chat, "asks: " .. approval.title)
     status.announce("VibingApproval", { buf = chat.buf, title = approval.title })
   end
@@ -225,17 +215,19 @@ vim.api.nvim_create_autocmd("TabEnter", {
   callback = vim.schedule_wrap(H.draw_corner),
 })
 
-daemon.on("chat.question", function(params)
-  H.notify_if_hidden(require("vibing.chat").by_id(params.chat), "has a question")
+daemon.on("chat.question", function(_, view)
+  H.notify_if_hidden(require("vibing.chat").by_id(view), "has a question")
 end)
 
 daemon.on("approval.ended", function(params)
-  H.remove(params.id)
+  H.remove(vim.iter(waiting):find(function(approval)
+    return approval.id == params.id and not approval.chat
+  end))
 end)
 
 daemon.on("exit", function()
   while waiting[1] do
-    H.remove(waiting[1].id)
+    H.remove(waiting[1])
   end
 end)
 

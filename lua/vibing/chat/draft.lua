@@ -31,7 +31,7 @@ end
 ---@param chat vibing.Chat
 ---@return integer?
 function H.tracked(chat)
-  local row = chat.draft_mark and vim.api.nvim_buf_get_extmark_by_id(chat.buf, namespace, chat.draft_mark, {})[1]
+  local row = M.last_known_row(chat)
   local line = row and vim.api.nvim_buf_get_lines(chat.buf, row, row + 1, false)[1]
   return line and vim.startswith(line, M.HEADER) and row or nil
 end
@@ -58,11 +58,18 @@ function H.search(buf)
   return plain, is_answered
 end
 
----The row of the draft's header. The daemon parses the chat; this only finds a place for notes.
+---The row of the draft's header. The server parses the chat; this only finds a place for notes.
 ---@param chat vibing.Chat
 ---@return integer?
 function M.row(chat)
   return H.tracked(chat) or (H.search(chat.buf))
+end
+
+---As `row`, but with no search, for a change that is still under way.
+---@param chat vibing.Chat
+---@return integer?
+function M.last_known_row(chat)
+  return chat.draft_mark and vim.api.nvim_buf_get_extmark_by_id(chat.buf, namespace, chat.draft_mark, {})[1]
 end
 
 ---Finds the header again if it was replaced, as by a send or an undo.
@@ -90,7 +97,7 @@ function M.track_soon(chat)
   end
 end
 
----Puts a backslash before each stamped header in the draft. The daemon takes it off again for the model.
+---Puts a backslash before each stamped header in the draft. The server takes it off again for the model.
 ---@param chat vibing.Chat
 function M.escape(chat)
   local buf, header = chat.buf, H.tracked(chat)

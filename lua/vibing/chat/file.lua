@@ -1,14 +1,15 @@
----A chat buffer and its file. The daemon saves as a chat runs; `:write` works without it.
+---A chat buffer and its file. The server saves as a chat runs, and saves the draft; `:write` works without it.
 ---
 ---The buffer is `acwrite`, so Neovim does not watch the file, and no save of ours leads to a reload or a prompt.
 local draft = require("vibing.chat.draft")
+local note = require("vibing.chat.note")
 local paths = require("vibing.paths")
 local sync = require("vibing.chat.sync")
 
 local M = {}
 local H = {}
 
-local AUTOSAVE_MS = 1000
+local AUTOSAVE_MS, QUIT_TIMEOUT_MS = 1000, 2000
 
 ---@type table<vibing.Chat, uv.uv_timer_t>
 local timers = {}
@@ -32,45 +33,92 @@ function M.attach(chat, group)
       end
     end,
   })
+  vim.api.nvim_create_autocmd("BufFilePost", {
+    group = group,
+    buffer = chat.buf,
+    callback = function()
+      -- After `:file` or `:saveas`, the buffer shows another chat.
+      if not chat.is_renaming then
+        sync.close(chat)
+        chat.stamp = paths.stamp(vim.api.nvim_buf_get_name(chat.buf))
+      end
+    end,
+  })
   vim.api.nvim_create_autocmd("ExitPre", {
     group = group,
     callback = function()
-      -- If this fails, Neovim refuses to quit, as for any unsaved buffer.
-      if H.has_only_draft_unsaved(chat) and paths.stamp(vim.api.nvim_buf_get_name(chat.buf)) == chat.stamp then
-        H.write(chat, vim.api.nvim_buf_get_name(chat.buf))
-      end
+      H.save_before_quit(chat)
     end,
   })
 end
 
+---If this fails, the buffer is modified, and Neovim refuses to quit as for any other.
 ---@param chat vibing.Chat
----@return boolean
-function H.has_only_draft_unsaved(chat)
-  local from = not chat.sync.detached and chat.unsaved_from
-  return from and from >= (draft.row(chat) or math.huge) or false
+function H.save_before_quit(chat)
+  if chat.unsaved.draft and chat.sync.revision then
+    H.save_draft(chat)
+    vim.wait(QUIT_TIMEOUT_MS, function()
+      return not chat.sync.queue[1]
+    end, 1)
+  end
+  if chat.unsaved.draft then
+    vim.bo[chat.buf].modified = true
+    if not chat.unsaved.past then
+      H.write(chat, vim.api.nvim_buf_get_name(chat.buf))
+    end
+  end
+end
+
+---'modified' says whether closing the buffer would lose text. A draft is safe while the server can save it.
+---@param chat vibing.Chat
+function M.show_modified(chat)
+  if not chat.sync.detached then
+    local is_safe = chat.sync.revision and not chat.unsaved.has_failed
+    vim.bo[chat.buf].modified = chat.unsaved.past or chat.unsaved.draft and not is_safe or false
+  end
 end
 
 ---Saves the draft soon, since a chat has no swap file. Changes to its past wait for a send or `:w`.
 ---@param chat vibing.Chat
-function M.autosave(chat)
+---@param part "past"|"draft"
+function M.on_typed(chat, part)
+  chat.unsaved.draft, chat.unsaved[part] = true, true
+  M.show_modified(chat)
   timers[chat] = timers[chat] or vim.uv.new_timer()
   timers[chat]:start(AUTOSAVE_MS, 0, function()
     timers[chat]:close()
     timers[chat] = nil
     vim.schedule(function()
-      if chat.unsaved_from and not chat.sync.detached then
-        sync.request(chat, "chat.autosave", { draft_only = not H.has_only_draft_unsaved(chat) }, function() end)
+      if chat.unsaved.draft then
+        H.save_draft(chat)
       end
     end)
   end)
 end
 
 ---@param chat vibing.Chat
----@param params { stamp: string, whole: boolean } `whole` if the file now has all that the daemon has.
+function H.save_draft(chat)
+  local edits = vim.deepcopy(chat.sync.edits)
+  sync.request(chat, {
+    method = "chat.draft",
+    carries = "draft",
+    callback = function(err)
+      chat.unsaved.has_failed = err ~= nil
+      chat.unsaved.draft = chat.unsaved.draft and (err ~= nil or not vim.deep_equal(edits, chat.sync.edits))
+      M.show_modified(chat)
+    end,
+  })
+end
+
+---@param chat vibing.Chat
+---@param params { stamp: string, whole: boolean } `whole` if the file now has all that the server has.
 function M.saved(chat, params)
+  local edits, committed = chat.sync.edits, chat.sync.committed
   chat.stamp = params.stamp
-  if params.whole and not chat.sync.typed then
-    chat.unsaved_from, vim.bo[chat.buf].modified = nil, false
+  if params.whole then
+    chat.unsaved.past = chat.unsaved.past and edits.past > committed.past
+    chat.unsaved.draft = chat.unsaved.draft and not vim.deep_equal(edits, committed)
+    M.show_modified(chat)
   end
 end
 
@@ -78,7 +126,10 @@ end
 ---@param params { path: string }
 function M.rename(chat, params)
   local old = vim.api.nvim_buf_get_name(chat.buf)
-  vim.api.nvim_buf_set_name(chat.buf, vim.fn.fnamemodify(params.path, ":."))
+  chat.is_renaming = true
+  local ok, failure = pcall(vim.api.nvim_buf_set_name, chat.buf, vim.fn.fnamemodify(params.path, ":."))
+  chat.is_renaming = nil
+  assert(ok, failure)
   -- Renaming leaves an empty buffer under the old name.
   if old ~= "" and old ~= params.path and vim.fn.bufexists(old) == 1 then
     vim.api.nvim_buf_delete(vim.fn.bufadd(old), { force = true })
@@ -133,12 +184,15 @@ function H.write(chat, path)
   end
   draft.escape(chat)
   local newline = bo.fileformat == "dos" and "\r\n" or "\n"
-  local text = table.concat(vim.api.nvim_buf_get_lines(chat.buf, 0, -1, true), newline)
+  local text = table.concat(note.lines_without(chat, 0, vim.api.nvim_buf_line_count(chat.buf)), newline)
   local problem = H.replace(path, (bo.bomb and "\239\187\191" or "") .. text .. (bo.endofline and newline or ""))
   if problem then
     return ("Cannot save %s: %s"):format(vim.fn.fnamemodify(path, ":~:."), problem)
   elseif own then
-    chat.stamp, chat.unsaved_from, bo.modified = paths.stamp(path), nil, false
+    chat.stamp, chat.unsaved, bo.modified = paths.stamp(path), {}, false
+    if chat.sync.revision then
+      sync.request(chat, { method = "chat.write", callback = function() end })
+    end
   end
 end
 

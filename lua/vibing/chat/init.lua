@@ -1,4 +1,4 @@
----Chat buffers: which there are, and what the daemon tells each to do.
+---Chat buffers: which there are, and what the server tells each to do. Each is a view of a chat in the server.
 local daemon = require("vibing.daemon")
 local draft = require("vibing.chat.draft")
 local file = require("vibing.chat.file")
@@ -9,7 +9,7 @@ local sync = require("vibing.chat.sync")
 local M = {}
 local H = {}
 
----What the daemon last said of a chat.
+---What the server last said of a chat.
 ---@class vibing.ChatInfo: vibing.Status
 ---@field title? string
 ---@field model? string
@@ -23,7 +23,9 @@ local H = {}
 ---@field info vibing.ChatInfo
 ---@field sending integer Requests under way that may start a turn.
 ---@field stamp? string Identifies the file as we last read or wrote it.
----@field unsaved_from? integer The first row that the user has changed since.
+---@field unsaved { past: boolean?, draft: boolean?, has_failed: boolean? } What the user has changed since.
+---@field is_renaming? boolean Whether the server is giving the buffer a new name.
+---@field note_mark? integer The extmark over the note.
 ---@field draft_mark? integer The extmark on the draft's header.
 ---@field sync vibing.Sync
 ---@field output vibing.Output
@@ -31,6 +33,15 @@ local H = {}
 ---@type table<integer, vibing.Chat>
 local by_buf, by_id = {}, {}
 local last_id = 0
+
+---These requests leave the user's changes in the buffer, and so do not save them.
+local CARRIES = {
+  ["chat.cancel"] = "nothing",
+  ["chat.review"] = "nothing",
+  ["library.commands"] = "nothing",
+  ["library.save"] = "text",
+  ["library.outgoing"] = "text",
+}
 
 ---@type integer[] Chat buffers, the most recently entered last.
 local recent = {}
@@ -69,17 +80,21 @@ function M.attach(buf)
     root = require("vibing.paths").folder(),
     info = { state = "idle", tokens = 0, cost = 0 },
     sending = 0,
-    sync = sync.new(),
-    output = {},
+    unsaved = { past = vim.bo[buf].modified },
+    sync = sync.new(vim.bo[buf].modified),
+    output = { undo_steps = {} },
   }
   by_buf[buf], by_id[chat.id] = chat, chat
   H.remember(buf, true)
   local group = vim.api.nvim_create_augroup("vibing.chat." .. buf, {})
   file.attach(chat, group)
   draft.track(chat)
-  sync.attach(chat, function()
+  sync.attach(chat, function(part)
     draft.track_soon(chat)
-    file.autosave(chat)
+    file.on_typed(chat, part)
+    if part == "past" and chat.info.state ~= "idle" then
+      H.check_reply_soon(chat)
+    end
   end)
   require("vibing.chat.keys").attach(chat)
   require("vibing.chat.looks").attach(chat, group)
@@ -102,19 +117,20 @@ function M.attach(buf)
   sync.open(chat, output.error)
 end
 
----Sends the daemon a request about this chat, after its text. An error appears in the chat.
+---Sends the server a request about this chat. An error appears in the chat.
 ---@param chat vibing.Chat
 ---@param method string
 ---@param params? table
 ---@param on_result? fun(result: any)
 function M.request(chat, method, params, on_result)
-  sync.request(chat, method, params, function(err, result)
+  local function callback(err, result)
     if err then
       output.error(chat, err)
     elseif on_result then
       on_result(result)
     end
-  end)
+  end
+  sync.request(chat, { method = method, params = params, callback = callback, carries = CARRIES[method] })
 end
 
 ---Sends the draft, or runs `command` (a slash command) and leaves the draft alone.
@@ -132,13 +148,14 @@ function M.start(chat, method, params)
   output.clear_note(chat)
   chat.sending = chat.sending + 1
   H.publish(chat)
-  sync.request(chat, method, params, function(err)
+  local function callback(err)
     chat.sending = chat.sending - 1
     if err then
       output.error(chat, err)
     end
     H.publish(chat)
-  end, true)
+  end
+  sync.request(chat, { method = method, params = params, callback = callback, is_send = true })
 end
 
 ---@param chat vibing.Chat
@@ -148,12 +165,12 @@ function M.cancel(chat)
   end
 end
 
----Listens to a daemon event that is about one chat.
+---Listens to an update that is about one chat.
 ---@param event string
 ---@param listener fun(chat: vibing.Chat, params: any)
 function M.on(event, listener)
-  daemon.on("chat." .. event, function(params)
-    local chat = by_id[params.chat]
+  daemon.on("chat." .. event, function(params, view)
+    local chat = by_id[view]
     if chat then
       listener(chat, params)
     end
@@ -186,16 +203,31 @@ function H.remember(buf, keep)
   recent[#recent + 1] = keep and buf or nil
 end
 
----A running turn ends with its buffer. The journal has what had arrived, and the next opening restores it.
+---The server stops a turn whose reply the user has deleted, once it has the change.
+---@param chat vibing.Chat
+function H.check_reply_soon(chat)
+  local edits = chat.sync.edits.past
+  vim.schedule(function()
+    if edits == chat.sync.edits.past and not chat.sync.detached and not output.has_reply(chat) then
+      M.request(chat, "chat.open")
+    end
+  end)
+end
+
+---A running turn goes on without its buffer.
 ---@param chat vibing.Chat
 function H.detach(chat)
   by_buf[chat.buf], by_id[chat.id] = nil, nil
   H.remember(chat.buf, false)
-  sync.detach(chat)
   status.set(chat.buf, nil)
-  if daemon.running() then
-    daemon.request("chat.close", { id = chat.id }, function() end)
+  if chat.unsaved.draft then
+    sync.send_draft_now(chat)
   end
+  -- At the exit, the server must still know which chats this Neovim showed.
+  if vim.v.exiting == vim.NIL then
+    sync.close(chat)
+  end
+  chat.sync.detached = true
 end
 
 ---@param chat vibing.Chat
@@ -212,6 +244,7 @@ function H.set_info(chat, info)
   chat.info = info
   H.publish(chat)
   if was_idle ~= (info.state == "idle") then
+    require("vibing.chat.keys").guard_undo(chat, was_idle)
     status.announce(was_idle and "VibingTurnStart" or "VibingTurnEnd", { buf = chat.buf })
   end
 end
@@ -222,15 +255,11 @@ M.on("saved", file.saved)
 M.on("note", function(chat, params)
   output.note(chat, params.text)
 end)
-M.on("edit", output.edit)
-M.on("output", function(chat, redraw)
-  if not output.draw(chat, redraw) then
-    M.cancel(chat)
-  end
+M.on("synced", sync.synced)
+M.on("reply", output.begin_reply)
+M.on("edit", function(chat, batch)
+  output.edit(chat, batch)
   require("vibing.approval").redraw(chat)
-end)
-M.on("pull", function(chat)
-  M.request(chat, "chat.settle")
 end)
 M.on("permissions", function(chat)
   require("vibing.permissions").open(chat)
@@ -246,6 +275,7 @@ M.on("forked", function(chat, params)
   require("vibing.notify").info("This is the fork. :VibingChats has the original")
 end)
 M.on("deleted", function(chat, params)
+  chat.unsaved = {}
   require("vibing.chat.window").hide(chat.buf)
   vim.api.nvim_buf_delete(chat.buf, { force = true })
   require("vibing.notify").info(("Deleted. For %d days, :VibingChats! brings it back"):format(params.days))
@@ -256,6 +286,8 @@ end)
 
 daemon.on("exit", function(reason)
   for _, chat in pairs(by_id) do
+    chat.sync.revision = nil
+    file.show_modified(chat)
     if chat.info.state ~= "idle" then
       output.error(chat, reason)
       H.set_info(chat, vim.tbl_extend("force", chat.info, { state = "idle" }))

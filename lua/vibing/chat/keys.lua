@@ -35,6 +35,25 @@ function H.keys()
   }
 end
 
+---While a turn runs, `u` must not take a piece out of the middle of its reply.
+---@param chat vibing.Chat
+---@param is_running boolean
+function M.guard_undo(chat, is_running)
+  if not is_running then
+    pcall(vim.keymap.del, "n", "u", { buffer = chat.buf })
+    return
+  end
+  vim.keymap.set("n", "u", function()
+    if not chat.output.undo_steps[vim.fn.changenr()] then
+      return "u"
+    end
+    vim.schedule(function()
+      require("vibing.notify").info("The reply is still being written. Stop the turn before you undo it")
+    end)
+    return "<Ignore>"
+  end, { buffer = chat.buf, expr = true, desc = "Undo, but not the running reply" })
+end
+
 ---@param chat vibing.Chat
 function M.attach(chat)
   for _, key in ipairs(H.keys()) do

@@ -1,82 +1,90 @@
----Writes into a chat buffer: the daemon's edits, the streamed reply, and notes above the draft.
+---Writes into a chat buffer: the server's edits, and notes above the draft.
 local draft = require("vibing.chat.draft")
-local sync = require("vibing.chat.sync")
+local hunks = require("vibing.chat.hunks")
+local note = require("vibing.chat.note")
 
 local M = {}
 local H = {}
 
 ---@class vibing.Output
----@field header? integer The extmark on the header of the reply under way.
----@field pen? integer The extmark at the end of that reply.
----@field note? integer The extmark over the note.
+---@field header? string The header line of the latest reply.
 ---@field tick? integer The changedtick after our last write, while the next may join its undo step.
-
-local namespace = vim.api.nvim_create_namespace("vibing.output")
-
----@class vibing.Edits
----@field edits vibing.LineEdit[] In the order in which they apply.
----@field reply? integer Once they are made, a reply starts this many lines above the end of the last.
----@field undo? "join"|"never" Unset, they are an undo step of their own.
----@field follow? integer Cursors from this row on go to the end.
+---@field undo_steps table<integer, true> The numbers of those that the latest reply has made.
 
 ---@param chat vibing.Chat
----@param batch vibing.Edits
+---@param batch vibing.protocol.Edits
 function M.edit(chat, batch)
   local buf = chat.buf
+  if not chat.sync.revision then
+    return
+  end
+  chat.sync.revision = batch.revision
   local following = batch.follow and H.windows_from(buf, batch.follow) or {}
-  local end_row = 0
-  H.write(chat, "daemon", batch.undo, function()
+  H.write(chat, "server", batch.undo, function()
     for _, edit in ipairs(batch.edits) do
-      local first, last = sync.rebase(chat, edit)
-      vim.api.nvim_buf_set_lines(buf, first, last, false, edit.lines)
-      end_row = first + #edit.lines
+      if batch.streamed then
+        H.stream(chat, edit)
+      else
+        local first, last = hunks.rebase(chat.sync.changes, edit)
+        vim.api.nvim_buf_set_lines(buf, first, last, false, edit.lines)
+      end
     end
   end)
   draft.track(chat)
-  if batch.reply then
-    local row = end_row - batch.reply
-    chat.output.header = vim.api.nvim_buf_set_extmark(buf, namespace, row, 0, { id = chat.output.header })
-    chat.output.pen = vim.api.nvim_buf_set_extmark(buf, namespace, row + 2, 0, { id = chat.output.pen })
-    chat.output.tick = nil
-  end
   for _, win in ipairs(following) do
     vim.api.nvim_win_set_cursor(win, { vim.api.nvim_buf_line_count(buf), 0 })
     H.show_end(win, 1)
   end
 end
 
----Takes `redraw.drop` off the end of the reply, unless the user has changed it, and adds `redraw.text`.
+---Makes an edit at the end of the reply. If the user has changed that place, the draft's header shows where it is now.
 ---@param chat vibing.Chat
----@param redraw { drop: string, text: string }
----@return boolean drawn False if the user has undone or deleted the reply's header.
-function M.draw(chat, redraw)
-  local buf, output = chat.buf, chat.output
-  local header_row = output.header and H.position(buf, output.header)
-  if not header_row or not vim.startswith(H.line(buf, header_row), "## Assistant") then
-    output.header = nil
-    return false
-  end
-  H.write(chat, "output", "join", function()
-    local row, col = H.position(buf, output.pen)
-    if row == nil or row <= header_row or col < #H.line(buf, row) or row >= vim.api.nvim_buf_line_count(buf) then
-      -- The line that we were writing is gone.
-      row, col = math.max(math.min(row or 0, vim.api.nvim_buf_line_count(buf)), header_row + 1), 0
-      vim.api.nvim_buf_set_lines(buf, row, row, true, { "", "" })
+---@param edit vibing.protocol.LineEdit
+function H.stream(chat, edit)
+  local buf, is_gone = chat.buf, false
+  local first, last = hunks.rebase(chat.sync.changes, edit, function(top, bottom)
+    local pen = M.pen_row(chat)
+    is_gone = not M.has_reply(chat)
+    if pen and top <= pen + 1 and pen < bottom and not is_gone then
+      local continues = edit.first < edit.last and top <= pen and vim.startswith(edit.lines[1] or "", H.line(buf, pen))
+      return continues and pen or pen + 1, pen + 1
     end
-    local start_row, start_col = H.start_of(buf, row, col, redraw.drop)
-    local lines = vim.split(redraw.text, "\n", { plain = true })
-    vim.api.nvim_buf_set_text(buf, start_row, start_col, row, col, lines)
-    local end_col = #lines[#lines] + (#lines == 1 and start_col or 0)
-    vim.api.nvim_buf_set_extmark(buf, namespace, start_row + #lines - 1, end_col, { id = output.pen })
   end)
-  return true
+  local old = last == first + 1 and H.line(buf, first)
+  if is_gone then
+    hunks.record(chat.sync.changes, first, first + #edit.lines, first)
+  elseif old and edit.lines[1] and vim.startswith(edit.lines[1], old) then
+    -- This keeps the marks and the cursor on that line.
+    edit.lines[1] = edit.lines[1]:sub(#old + 1)
+    vim.api.nvim_buf_set_text(buf, first, #old, first, #old, edit.lines)
+  else
+    vim.api.nvim_buf_set_lines(buf, first, last, false, edit.lines)
+  end
+  chat.output.undo_steps[vim.fn.changenr()] = true
 end
 
----The row on which the latest reply is being written, or was.
+---A reply is being written, with its header on `row` of the server's copy.
+---@param chat vibing.Chat
+---@param params { row: integer }
+function M.begin_reply(chat, params)
+  local row = hunks.rebase(vim.deepcopy(chat.sync.changes), { first = params.row, last = params.row + 1, lines = {} })
+  chat.output = { header = H.line(chat.buf, row), undo_steps = {} }
+end
+
+---Returns false if the user has undone or deleted the latest reply's header.
+---@param chat vibing.Chat
+---@return boolean
+function M.has_reply(chat)
+  local lines = chat.output.header and vim.api.nvim_buf_get_lines(chat.buf, 0, -1, true)
+  return not lines or vim.list_contains(lines, chat.output.header)
+end
+
+---The row on which the latest reply is being written, or was. A blank line separates it from the draft.
 ---@param chat vibing.Chat
 ---@return integer?
 function M.pen_row(chat)
-  return chat.output.pen and (H.position(chat.buf, chat.output.pen))
+  local below = note.rows(chat) or draft.row(chat)
+  return below and math.max(below - 2, 0)
 end
 
 ---Puts the cursor of `win` on the last line of the reply, and scrolls to show as much of it as fits.
@@ -107,7 +115,7 @@ function M.note(chat, text)
   end
   M.clear_note(chat)
   local buf, lines = chat.buf, vim.split(text .. "\n", "\n", { plain = true })
-  H.write(chat, "output", "join", function()
+  H.write(chat, "note", "join", function()
     local row = draft.row(chat)
     if not row and chat.stamp then
       -- A header above a stored file's text would make all of it the draft.
@@ -117,8 +125,7 @@ function M.note(chat, text)
       vim.api.nvim_buf_set_lines(buf, 0, 0, true, { draft.HEADER, "" })
     end
     vim.api.nvim_buf_set_lines(buf, row, row, true, lines)
-    local range = { end_row = row + #lines, end_col = 0, invalidate = true }
-    chat.output.note = vim.api.nvim_buf_set_extmark(buf, namespace, row, 0, range)
+    note.mark(chat, row, row + #lines)
   end)
   if #vim.fn.win_findbuf(buf) == 0 and vim.startswith(text, "**Error:**") then
     require("vibing.notify").error(text:sub(#"**Error:** " + 1))
@@ -140,34 +147,13 @@ end
 
 ---@param chat vibing.Chat
 function M.clear_note(chat)
-  local buf, id = chat.buf, chat.output.note
-  if not id then
-    return
-  end
-  chat.output.note = nil
-  local row, _, details = unpack(vim.api.nvim_buf_get_extmark_by_id(buf, namespace, id, { details = true }))
-  vim.api.nvim_buf_del_extmark(buf, namespace, id)
-  if not details or details.invalid then
-    return
-  end
-  local lines = vim.api.nvim_buf_get_lines(buf, row, details.end_row, false)
-  local untouched = vim.iter(lines):all(function(line)
-    return line == "" or vim.startswith(line, "◇") or vim.startswith(line, "**Error:**")
-  end)
-  if untouched then
-    H.write(chat, "output", "join", function()
-      vim.api.nvim_buf_set_lines(buf, row, row + #lines, true, {})
+  local first, last = note.rows(chat)
+  chat.note_mark = nil
+  if first and last then
+    H.write(chat, "note", "join", function()
+      vim.api.nvim_buf_set_lines(chat.buf, first, last, true, {})
     end)
   end
-end
-
----@param buf integer
----@param id integer
----@return integer? row
----@return integer col
-function H.position(buf, id)
-  local position = vim.api.nvim_buf_get_extmark_by_id(buf, namespace, id, {})
-  return position[1], position[2]
 end
 
 ---@param buf integer
@@ -175,26 +161,6 @@ end
 ---@return string
 function H.line(buf, row)
   return vim.api.nvim_buf_get_lines(buf, row, row + 1, false)[1] or ""
-end
-
----Where `text` starts if it ends at the given position, else that position.
----@param buf integer
----@param row integer
----@param col integer
----@param text string
----@return integer row
----@return integer col
-function H.start_of(buf, row, col, text)
-  local lines = vim.split(text, "\n", { plain = true })
-  local first = row - #lines + 1
-  if text == "" or first < 0 then
-    return row, col
-  end
-  local standing = vim.api.nvim_buf_get_lines(buf, first, row + 1, true)
-  if not vim.endswith(table.concat(standing, "\n"), text) then
-    return row, col
-  end
-  return first, #standing[1] - #lines[1]
 end
 
 ---@param buf integer
@@ -230,7 +196,7 @@ end
 
 ---Makes a change that is ours: it leaves 'modified' to mean the user's typing, and never shares an undo step with that.
 ---@param chat vibing.Chat
----@param writer "output"|"daemon"
+---@param writer "note"|"server"
 ---@param undo? "join"|"never"
 ---@param change fun()
 function H.write(chat, writer, undo, change)

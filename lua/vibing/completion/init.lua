@@ -26,7 +26,7 @@ local asked
 ---@param chat vibing.Chat
 ---@return table
 function M.asker(chat)
-  return { chat = chat.id, root = chat.root, skills = require("vibing.chat.skills").listed() }
+  return { view = chat.id, root = chat.root, skills = require("vibing.chat.skills").listed() }
 end
 
 ---Finds what could stand at the cursor. In plain prose, that is known at once to be nothing.

@@ -33,7 +33,7 @@ end
 ---Whether a buffer stands for the file that it is named after.
 ---@param buf integer
 ---@return boolean
-local function is_file(buf)
+function M.is_file(buf)
   return vim.bo[buf].buftype == "" and vim.startswith(vim.api.nvim_buf_get_name(buf), "/")
 end
 
@@ -47,7 +47,7 @@ function M.find(path)
     return tonumber(pid) == vim.uv.os_getpid() and vim.api.nvim_buf_is_loaded(buf) and buf or nil
   end
   for _, buf in ipairs(vim.api.nvim_list_bufs()) do
-    if vim.api.nvim_buf_is_loaded(buf) and M.path(buf) == path and is_file(buf) then
+    if vim.api.nvim_buf_is_loaded(buf) and M.path(buf) == path and M.is_file(buf) then
       return buf
     end
   end
@@ -66,7 +66,7 @@ function M.get(request)
     modifiable = vim.bo[buf].modifiable,
     encoding = content.encoding(buf),
   }
-  if vim.bo[buf].modified or not is_file(buf) then
+  if vim.bo[buf].modified or not M.is_file(buf) then
     buffer.unsaved, buffer.encoding = content.get(buf)
   end
   return buffer
@@ -77,7 +77,7 @@ end
 function M.unsaved()
   local texts = {}
   for _, info in ipairs(vim.fn.getbufinfo({ bufmodified = 1, bufloaded = 1 })) do
-    if is_file(info.bufnr) then
+    if M.is_file(info.bufnr) then
       texts[M.path(info.bufnr)] = content.text(info.bufnr)
     end
   end

@@ -2,6 +2,8 @@
 ---
 ---An operation is named `MODULE.FUNCTION`, after a file beside this one. It returns its answer, or
 ---raises an error. To answer later it returns a function, which is given `reply(error, value)`.
+local state = require("vibing.editor.state")
+
 local M = {}
 
 ---Whether an operation is running, so that the events it causes are not the user's doing.
@@ -14,11 +16,14 @@ M.is_acting = false
 ---@field operation string
 ---@field arguments any
 
----@alias vibing.editor.Reply { value: any, error: string? }
+---@alias vibing.editor.Reply { value: any, error: string?, state: table? }
 
 ---@param call vibing.editor.Call
 ---@param reply vibing.editor.Reply|"again"
 local function send(call, reply)
+  if type(reply) == "table" then
+    reply.state = state.take()
+  end
   -- The daemon may be gone by now.
   pcall(vim.rpcnotify, call.channel, "reply", call.id, reply)
 end
@@ -31,9 +36,9 @@ local function run(call)
   if not operation then
     error("there is no editor operation " .. call.operation, 0)
   end
-  local value = operation(call.arguments)
+  local value = operation(call.arguments, call.channel)
   if type(value) ~= "function" then
-    return { value = value }
+    return { value = value, state = state.take() }
   end
   value(function(failure, answer)
     send(call, { error = failure, value = answer })

@@ -1,4 +1,4 @@
----What others may ask of this Neovim through the daemon's socket.
+---What others may ask of this Neovim through the server.
 local M = {}
 
 ---@return string
@@ -27,15 +27,10 @@ end
 function M.changed(request)
   require("vibing.preview").latest = {
     request = function(params, callback)
-      require("vibing.daemon").request("sessions.review", { root = request.root, request = params }, callback)
+      require("vibing.daemon").request("sessions.review_outside", { root = request.root, request = params }, callback)
     end,
   }
   require("vibing.status").announce("VibingChanged", { files = request.files })
-end
-
----@param problem string
-function M.warn(problem)
-  require("vibing.notify").error(problem)
 end
 
 return M

@@ -71,18 +71,20 @@ function M.release(request)
   end
 end
 
----Which of `ids` run for the project at `root`, and which would start by themselves.
----@param request { ids: string[], root: string }
----@return { running: string[], enabled: string[] }
-function M.present(request)
-  local running, enabled = {}, {}
-  if package.loaded["vim.lsp"] then
-    for _, client in ipairs(vim.lsp.get_clients({ _uninitialized = true })) do
-      running[#running + 1] = H.serves(client, request.root) and M.id_of(client.config, request.ids) or nil
-    end
-    enabled = vim.tbl_filter(H.is_enabled, request.ids)
+---Which of `ids` run, and for which paths, and which would start by themselves.
+---@param ids string[]
+---@return { id: string, paths: string[] }[] running
+---@return string[] enabled
+function M.present(ids)
+  if not package.loaded["vim.lsp"] then
+    return {}, {}
   end
-  return { running = running, enabled = enabled }
+  local running = {}
+  for _, client in ipairs(vim.lsp.get_clients({ _uninitialized = true })) do
+    local id = M.id_of(client.config, ids)
+    running[#running + 1] = id and { id = id, paths = H.served_paths(client) }
+  end
+  return running, vim.tbl_filter(H.is_enabled, ids)
 end
 
 ---@param id string
@@ -93,18 +95,20 @@ function H.is_enabled(id)
 end
 
 ---@param client vim.lsp.Client
----@param root string
----@return boolean
-function H.serves(client, root)
-  local paths = vim.tbl_map(vim.api.nvim_buf_get_name, vim.tbl_keys(client.attached_buffers))
+---@return string[]
+function H.served_paths(client)
+  local buffers = vim.tbl_filter(vim.api.nvim_buf_is_valid, vim.tbl_keys(client.attached_buffers))
+  local paths = vim.tbl_map(vim.api.nvim_buf_get_name, buffers)
   paths[#paths + 1] = client.root_dir
   for _, folder in ipairs(client.workspace_folders or {}) do
     table.insert(paths, vim.uri_to_fname(folder.uri))
   end
-  return vim.iter(paths):any(function(path)
-    path = (vim.uv.fs_realpath(path) or path) .. "/"
-    return path ~= "/" and (vim.startswith(path, root .. "/") or vim.startswith(root .. "/", path))
-  end)
+  return vim
+    .iter(paths)
+    :map(function(path)
+      return path ~= "" and (vim.uv.fs_realpath(path) or path) or nil
+    end)
+    :totable()
 end
 
 ---@param config vim.lsp.ClientConfig

@@ -26,7 +26,10 @@ local UNRECORDED = "No changes are on record here, so nothing can be restored"
 function H.of_chat(chat)
   return {
     request = function(params, callback)
-      require("vibing.chat.sync").request(chat, "chat.review", params, callback)
+      require("vibing.chat.sync").request(
+        chat,
+        { method = "chat.review", params = params, callback = callback, carries = "nothing" }
+      )
     end,
     comment = function(lines, send)
       local row = require("vibing.chat.draft").row(chat)

@@ -55,7 +55,11 @@ function M.publish(args)
   end
   local target = vim.trim(args.args)
   notify.info(("Publishing to %s…"):format(target))
-  H.request("report.publish", { root = require("vibing.paths").folder(), target = target, text = H.text(), file = file }, notify.info)
+  H.request(
+    "report.publish",
+    { root = require("vibing.paths").folder(), target = target, text = H.text(), file = file },
+    notify.info
+  )
 end
 
 ---@param lead string
@@ -141,17 +145,21 @@ end
 function H.write(words)
   local has_stayed = H.watch_user()
   latest = latest + 1
-  H.request("report.write", { number = latest, root = require("vibing.paths").folder(), words = words }, function(result)
-    if result.path then
-      table.insert(result.remarks, 1, "Saved " .. vim.fn.fnamemodify(result.path, ":~:."))
-      if has_stayed() then
-        H.show(result.path)
-        vim.fn.cursor(vim.fn.search("^# ", "cnw"), 1)
-        vim.cmd("normal! zvzt")
+  H.request(
+    "report.write",
+    { number = latest, root = require("vibing.paths").folder(), words = words },
+    function(result)
+      if result.path then
+        table.insert(result.remarks, 1, "Saved " .. vim.fn.fnamemodify(result.path, ":~:."))
+        if has_stayed() then
+          H.show(result.path)
+          vim.fn.cursor(vim.fn.search("^# ", "cnw"), 1)
+          vim.cmd("normal! zvzt")
+        end
       end
+      notify.info(table.concat(result.remarks, "; "))
     end
-    notify.info(table.concat(result.remarks, "; "))
-  end)
+  )
 end
 
 function H.follow()

@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 100;
 
 /// A unified diff of the work tree against `base`, with the files that git does not track yet. It
 /// covers the files whose names start with `under`, and says which of them it leaves out.
-pub(crate) async fn diff(turn: &Turn, base: &[&str], under: &str) -> Result<String> {
+pub async fn diff(turn: &Turn, base: &[&str], under: &str) -> Result<String> {
     let (context, top) = (turn.context.clone(), &turn.settings.root);
     let folder = turn.settings.folder.strip_prefix(top);
     let under = match folder.map(|it| it.join(under)) {
@@ -27,7 +27,10 @@ pub(crate) async fn diff(turn: &Turn, base: &[&str], under: &str) -> Result<Stri
     };
     let base: Vec<String> = base.iter().map(|&it| it.into()).collect();
     let unsaved = match context.workspace.editor() {
-        Some(editor) => editor.unsaved().await.map_err(Error::refused)?,
+        Some(editor) => editor
+            .unsaved(|path| path.starts_with(top))
+            .await
+            .map_err(Error::refused)?,
         None => Vec::new(),
     };
     let unsaved = unsaved

@@ -9,6 +9,6 @@ pub(crate) mod memory;
 mod situation;
 
 pub use attach::compose;
-pub(crate) use diff::diff;
+pub use diff::diff;
 pub use extensions::{Extension, Extensions, Kind};
-pub use situation::{Situation, language_name, rejects, tells_of_rejects};
+pub use situation::{Situation, language_name, lost_edits, rejects, tells_of_rejects};

@@ -19,14 +19,14 @@ use vibing_tools::registry::Context;
 use super::instructions::Instructions;
 use super::{Extensions, Kind, memory};
 use crate::engine::Settings;
-use crate::{App, Error, Result};
+use crate::{App, Error, Result, places};
 
 const SYSTEM: &str = include_str!("system.md");
 const LASTING: [&str; 5] = ["environment", "instructions", "skills", "agents", "memory"];
 const REJECTS: &str = "rejected changes";
 const MAX_OPEN_FILES: usize = 30;
 /// A send does not wait longer than this for the list of open files.
-const EDITOR_PATIENCE: Duration = Duration::from_secs(1);
+const EDITOR_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Situation {
     pub extensions: Extensions,
@@ -157,10 +157,10 @@ impl Situation {
             return;
         };
         let asked = tokio::time::timeout(
-            EDITOR_PATIENCE,
-            editor.call("context.open_files", json!({})),
+            EDITOR_TIMEOUT,
+            editor.try_call("context.open_files", json!({})),
         );
-        let Ok(Ok(files)) = asked.await else {
+        let Ok(Some(files)) = asked.await else {
             return;
         };
         let places = files
@@ -180,7 +180,7 @@ impl Situation {
     }
 
     /// Takes in the instructions that apply once the file at `path` is worked on.
-    pub(crate) fn visit(&self, context: &Context, path: &str) {
+    pub fn visit(&self, context: &Context, path: &str) {
         let file = context.workspace.place(path).resolved;
         let new = |folder: &&std::path::Path| self.visited.lock().insert(folder.into());
         let folders: Vec<_> = file.ancestors().skip(1).take_while(new).collect();
@@ -237,6 +237,19 @@ impl Situation {
 /// The message that tells of rejected changes. It is no topic: it is told once.
 pub fn rejects(note: &str) -> Entry {
     Entry::said(tagged(REJECTS, note))
+}
+
+/// The message that tells of files whose unsaved text was lost when an editor ended, if the model
+/// had seen that text.
+pub fn lost_edits(context: &Context) -> Option<Entry> {
+    let mut paths = context.workspace.editor()?.abandoned();
+    paths.retain(|path| context.reads.forget_if_unsaved(path));
+    let names = Some(places::names(&context.workspace, &paths)).filter(|it| !it.is_empty())?;
+    let text = format!(
+        "Neovim closed without saving {}. The unsaved edits there are lost, yours included. Read the file again.",
+        names.join(", ")
+    );
+    Some(Entry::said(tagged("lost edits", &text)))
 }
 
 pub fn tells_of_rejects(entry: &Entry) -> bool {

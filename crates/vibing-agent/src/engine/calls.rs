@@ -95,11 +95,12 @@ impl Drop for Results<'_> {
 
 async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
     let (host, id) = (turn.host.clone(), call.id.clone());
-    host.event(Event::ToolStarted {
-        id: id.clone(),
-        name: call.name.clone(),
-        summary: turn.tools.summary(call),
-    });
+    host.event(Event::tool_started(
+        id.clone(),
+        call.name.clone(),
+        turn.tools.summary(call),
+        call.input.clone(),
+    ));
     if broken {
         return ToolResult::error(BROKEN);
     }

@@ -9,7 +9,7 @@ use vibing_core::message::{self, Block, Message, Role};
 use vibing_llm::ErrorKind;
 use vibing_tools::output::cap;
 
-use super::{Errand, Turn};
+use super::{SideRequest, Turn};
 use crate::{Error, Result};
 
 const SYSTEM: &str = include_str!("compact.md");
@@ -69,13 +69,13 @@ async fn summarise(turn: &Turn, mut steps: &[String], focus: &str) -> Result<Str
         let prompt = format!(
             "<earlier_summary>\n{summary}\n</earlier_summary>\n<conversation>\n{piece}</conversation>\n<focus>{focus}</focus>"
         );
-        let errand = Errand {
+        let request = SideRequest {
             provider: &turn.settings.provider,
             model: Some(&turn.settings.model),
             system: SYSTEM,
             prompt: &prompt,
         };
-        match errand.run(&turn.app).await {
+        match request.run(&turn.app).await {
             Ok((text, usage)) => {
                 turn.host.event(Event::Usage {
                     usage,

@@ -1,5 +1,6 @@
 //! Running a turn: from a history that ends with the user, to the model's last word.
 
+mod backend;
 mod budget;
 mod calls;
 mod choice;
@@ -15,17 +16,20 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
 use vibing_core::message::{Block, Message, ToolCall, text_of};
 use vibing_core::options::Mode;
 use vibing_core::usage::Usage;
 use vibing_llm::{Progress, Provider, Request};
+use vibing_tools::editor::Viewers;
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::Ledger;
 use vibing_tools::registry::{Context, Reads, Registry};
 use vibing_tools::shell::Shell;
 use vibing_tools::user::{Answer, Approval, User};
+use vibing_tools::workspace::Workspace;
 
 pub use budget::{Spent, spent_today};
 pub use choice::{Choice, name};
@@ -33,16 +37,17 @@ pub use cli::account as cli_account;
 pub use settings::Settings;
 
 use crate::context::{self, Situation};
-use crate::{App, Error, Result, tools};
+use crate::{App, Error, Result};
+use backend::{Api, Engine};
 use budget::Meter;
-use cli::{Berth, Cli, Question};
+use cli::{CachedProcess, Cli, Question};
 use settings::read_only_reason;
 pub(crate) use tally::Tally;
 
 /// How long the end of a turn waits for a write that has begun, so that it can name the file.
-pub(crate) const WRITE_PATIENCE: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Whoever a turn runs for: a chat, an inline action, a parent agent, the command line.
+/// Whoever a turn runs for: a chat, an inline action or a parent agent.
 #[async_trait]
 pub trait Host: User {
     /// Must not block. An [`Event::Entry`] is stored before this returns.
@@ -77,7 +82,9 @@ pub struct Conversation {
     pub ledger: Arc<Ledger>,
     pub shell: Arc<Shell>,
     pub reads: Reads,
-    berth: Berth,
+    /// The editors that show it.
+    pub viewers: Viewers,
+    process: CachedProcess,
 }
 
 impl Conversation {
@@ -86,9 +93,27 @@ impl Conversation {
             ledger: Arc::new(Ledger::open(&app.places.state, &id)),
             shell: Arc::default(),
             reads: Reads::default(),
-            berth: Berth::default(),
+            viewers: Viewers::default(),
+            process: CachedProcess::default(),
             id,
         }
+    }
+
+    /// Runs a turn's `work` until it ends or is cancelled, which gives `None`. A write that has begun
+    /// is then given time to reach the ledger.
+    pub async fn supervise(
+        &self,
+        cancel: &CancellationToken,
+        work: impl Future<Output = Result<()>>,
+    ) -> Option<Result<()>> {
+        let outcome = cancel.run_until_cancelled(work).await;
+        if outcome.is_none() {
+            self.shell.stop_all();
+        }
+        tokio::time::timeout(WRITE_TIMEOUT, self.ledger.idle())
+            .await
+            .ok();
+        outcome
     }
 }
 
@@ -112,15 +137,12 @@ pub struct Turn {
     pub max_steps: Option<usize>,
     /// Whether this is the turn that hears of rejected changes, which are told only once.
     pub reports_rejects: bool,
-    /// What reaches the model in place of `provider`, if anything does.
-    pub(crate) cli: Option<Cli>,
+    pub(crate) engine: Arc<dyn Engine>,
     meter: Arc<Meter>,
 }
 
 impl Turn {
-    /// Checks the credentials and the policy, and reads the project's instructions. It may ask the
-    /// user for trust. `id` is what the ledger files the turn's changes under.
-    pub async fn open(
+    pub(crate) async fn without_tools(
         app: &Arc<App>,
         conversation: &Conversation,
         id: String,
@@ -130,11 +152,11 @@ impl Turn {
         let provider = app.providers.get(&settings.provider)?;
         let choice = Choice::of(app, &provider)?;
         (settings.confirm_provider(app, &conversation.id, host.as_ref())).await?;
-        let cli = match choice {
-            Choice::Api => provider.authenticate().await.map(|()| None)?,
-            Choice::Cli(program) => Some(Cli {
+        let engine: Arc<dyn Engine> = match choice {
+            Choice::Api => provider.authenticate().await.map(|()| Arc::new(Api))?,
+            Choice::Cli(program) => Arc::new(Cli {
                 program,
-                berth: conversation.berth.clone(),
+                cached: conversation.process.clone(),
             }),
         };
         let gate = Gate::open(settings.gate_setup(app, &conversation.id, host.clone())).await?;
@@ -144,8 +166,25 @@ impl Turn {
                 host.event(Event::Note(problem.clone()));
             }
         }
+        let told = host.clone();
+        let on_waiting = move |waiting| {
+            let status = if waiting {
+                "Waiting for the editor…"
+            } else {
+                ""
+            };
+            told.event(Event::Status(status.into()));
+        };
+        let editor = app
+            .editor
+            .as_ref()
+            .map(|it| it.for_turn(conversation.viewers.clone(), on_waiting));
         let context = Context {
-            workspace: Arc::new(app.workspace(&settings.folder)),
+            workspace: Arc::new(Workspace::new(
+                &settings.folder,
+                editor,
+                app.environment.clone(),
+            )),
             gate: Arc::new(gate),
             ledger: conversation.ledger.clone(),
             reads: conversation.reads.clone(),
@@ -153,7 +192,7 @@ impl Turn {
             turn: id,
             output: Arc::new(|_| {}),
         };
-        let mut turn = Self {
+        Ok(Self {
             situation: Arc::new(Situation::gather(
                 app,
                 &settings,
@@ -168,12 +207,10 @@ impl Turn {
             app: app.clone(),
             settings,
             provider,
-            cli,
+            engine,
             context,
             host,
-        };
-        turn.tools = tools::all(&turn, &conversation.id).await;
-        Ok(turn)
+        })
     }
 
     /// The same turn, with the same budget, and other tools.
@@ -207,13 +244,14 @@ impl Turn {
             .news(history.told())
             .into_iter()
             .chain(rejected)
+            .chain(context::lost_edits(&self.context))
         {
             self.record(history, entry);
         }
     }
 
     /// Calls a tool for the user, through the gate like the model's own calls.
-    pub(crate) async fn call(&self, name: &str, input: Value) -> Result<Vec<Block>> {
+    pub async fn call(&self, name: &str, input: Value) -> Result<Vec<Block>> {
         let call = ToolCall {
             id: String::new(),
             name: name.into(),
@@ -226,12 +264,21 @@ impl Turn {
         }
     }
 
-    /// Runs until the model has finished. Dropping the future cancels the turn.
-    pub async fn run(&self, history: &mut History) -> Result<()> {
+    /// Adds what was `said` to the history, and runs until the model has finished. Dropping the
+    /// future cancels the turn.
+    pub async fn run(
+        &self,
+        history: &mut History,
+        said: impl IntoIterator<Item = Entry>,
+    ) -> Result<()> {
+        self.brief(history);
+        for entry in said {
+            self.record(history, entry);
+        }
         let outcome = steps::run(self, history).await;
         // Work that a tool ends is seldom taken up again, and many can be done in a minute.
         if !self.final_tools.is_empty() {
-            self.cli.iter().for_each(Cli::end_process);
+            self.engine.release();
         }
         outcome
     }
@@ -257,7 +304,7 @@ impl Turn {
 
 /// One request with no tools and no history, for titles, summaries and reports.
 #[derive(Clone, Copy, Debug)]
-pub struct Errand<'a> {
+pub struct SideRequest<'a> {
     pub provider: &'a str,
     /// `None` for the provider's cheapest.
     pub model: Option<&'a str>,
@@ -265,7 +312,7 @@ pub struct Errand<'a> {
     pub prompt: &'a str,
 }
 
-impl Errand<'_> {
+impl SideRequest<'_> {
     pub async fn run(self, app: &App) -> Result<(String, Usage)> {
         let provider = app.providers.get(self.provider)?;
         let Self { system, prompt, .. } = self;

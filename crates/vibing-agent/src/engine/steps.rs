@@ -46,7 +46,7 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
         let empty = blocks.is_empty();
         if !empty {
             turn.record(history, history.reply(blocks, usage.tokens()));
-            turn.cli.iter().for_each(|cli| cli.replied(turn, history));
+            turn.engine.replied(turn, history);
         }
         let outcome = calls::run(turn, history, &calls, &broken_calls).await;
         watchdog.note(&calls, &outcome.results);
@@ -90,7 +90,7 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
     Err(Error::refused("Stopped at the limit of steps."))
 }
 
-/// One reply, mending the history where the server says what is wrong with it.
+/// One reply, repairing the history where the server says what is wrong with it.
 async fn request(turn: &Turn, history: &mut History, max_tokens: Option<u64>) -> Result<Reply> {
     let (mut unsigned, mut compacted, mut media_drops) = (false, false, 0);
     loop {
@@ -164,10 +164,10 @@ async fn send(turn: &Turn, history: &History, max_tokens: Option<u64>) -> Result
             }
         });
     };
-    let mut reply = match &turn.cli {
-        Some(cli) => cli.send(turn, history, &mut report).await?,
-        None => turn.provider.send(&request, &mut report).await?,
-    };
+    let mut reply = turn
+        .engine
+        .send(turn, history, &request, &mut report)
+        .await?;
     reply.usage = tally.finish(reply.usage);
     Ok(reply)
 }

@@ -99,9 +99,7 @@ impl Tool for Agent {
                 .situation
                 .prefix_with(&self.prompt_for(defined), turn.tools.specs());
             let mut history = History::new(Arc::new(prefix));
-            turn.brief(&mut history);
-            history.apply(&Entry::said(input.prompt));
-            turn.run(&mut history).await?;
+            turn.run(&mut history, [Entry::said(input.prompt)]).await?;
             let report = history
                 .messages()
                 .last()
@@ -148,7 +146,7 @@ impl Agent {
         turn.max_steps = Some(head.max_turns.unwrap_or(MAX_STEPS));
         turn.context.reads = Reads::default();
         turn.reports_rejects = false;
-        turn.cli = turn.cli.map(|cli| cli.apart());
+        turn.engine = turn.engine.apart();
         let mode = head
             .permission_mode
             .and_then(|name| serde_json::from_value(name.into()).ok());

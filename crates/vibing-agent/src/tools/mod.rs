@@ -8,23 +8,39 @@ mod search;
 mod skill;
 mod todo;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use vibing_core::event::Event;
 use vibing_tools::registry::Registry;
 use vibing_tools::{files, neovim, shell, web};
 
-pub use agent::exists as agent_exists;
+pub(crate) use agent::exists as agent_exists;
 
 use crate::context::memory::Notes;
-use crate::engine::Turn;
+use crate::engine::{Conversation, Host, Settings, Turn};
+use crate::{App, Result};
 
 /// How long a send waits for MCP servers that are still starting.
-const SERVER_PATIENCE: Duration = Duration::from_secs(3);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Opens a turn with every tool. It checks the credentials and the rules, reads the project's
+/// instructions, and may ask the user for trust. The ledger records the turn's changes under `id`.
+pub async fn open_turn(
+    app: &Arc<App>,
+    conversation: &Conversation,
+    id: String,
+    settings: Settings,
+    host: Arc<dyn Host>,
+) -> Result<Turn> {
+    let turn = Turn::without_tools(app, conversation, id, settings, host).await?;
+    let tools = all(&turn, &conversation.id).await;
+    Ok(turn.with_tools(tools))
+}
 
 /// Every tool of a chat. A tool that the rules deny is offered all the same: the rules can change
 /// in mid-chat, and the tools must not.
-pub async fn all(turn: &Turn, conversation: &str) -> Registry {
+async fn all(turn: &Turn, conversation: &str) -> Registry {
     let mut tools = files::tools().with(shell::tool()).with(web::tool());
     if turn.app.editor.is_some() {
         tools.extend(neovim::tools());
@@ -35,7 +51,7 @@ pub async fn all(turn: &Turn, conversation: &str) -> Registry {
     }
     let (servers, root) = (&turn.app.servers, turn.settings.mcp_folder());
     servers.trust_project(root, turn.host.as_ref()).await;
-    tools.extend(servers.tools(root, SERVER_PATIENCE).await);
+    tools.extend(servers.tools(root, SERVER_TIMEOUT).await);
     for note in servers.news(root) {
         turn.host.event(Event::Note(note));
     }

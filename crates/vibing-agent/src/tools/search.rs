@@ -9,7 +9,7 @@ use vibing_core::policy::Access;
 use vibing_llm::{Progress, Request, Stop};
 use vibing_tools::registry::{Context, Prepared, Tool, ToolError, spec};
 
-use crate::engine::cli::{Cli, Question};
+use crate::engine::cli::Question;
 use crate::engine::{Tally, Turn};
 
 const SYSTEM: &str =
@@ -55,8 +55,8 @@ impl Tool for WebSearch {
             argument: input.query.clone(),
             changes: false,
         };
-        Ok(match &self.0.cli {
-            Some(cli) => Prepared::new(vec![access], self.search_through(cli, input)),
+        Ok(match self.0.engine.program() {
+            Some(program) => Prepared::new(vec![access], self.search_through(program, input)),
             None => Prepared::new(vec![access], self.search(input)),
         })
     }
@@ -64,7 +64,11 @@ impl Tool for WebSearch {
 
 impl WebSearch {
     /// The program has a search of its own, which takes the same input.
-    async fn search_through(&self, cli: &Cli, input: Input) -> Result<ToolResult, ToolError> {
+    async fn search_through(
+        &self,
+        program: &std::path::Path,
+        input: Input,
+    ) -> Result<ToolResult, ToolError> {
         let question = Question {
             model: &self.0.settings.model,
             system: SYSTEM,
@@ -82,7 +86,7 @@ impl WebSearch {
             self.0.account(usage, None)
         });
         let mut report = |progress: Progress| tally.observe(&progress);
-        let reply = question.ask(&self.0.app, &cli.program, &mut report).await?;
+        let reply = question.ask(&self.0.app, program, &mut report).await?;
         self.0.account(tally.finish(reply.usage), None);
         Ok(ToolResult::ok(message::text_of(&reply.blocks)))
     }

@@ -27,7 +27,7 @@ use line::{Fence, Header};
 pub const TITLE: &str = "# Vibing Chat\n\n---";
 
 /// Replaces the lines `first..last`, counted from 0.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct LineEdit {
     pub first: usize,
     pub last: usize,
@@ -54,9 +54,15 @@ impl LineEdit {
         }
     }
 
-    /// The edits that turn the lines `old` into `new`, leaving alone those that both have.
-    pub fn between(old: &[&[u8]], new: &[&[u8]]) -> Vec<Self> {
-        let operations = similar::capture_diff_slices(similar::Algorithm::Patience, old, new);
+    /// The edits that turn the text `old` into `new`, leaving alone the lines that both have.
+    pub fn between(old: &[u8], new: &[u8]) -> Vec<Self> {
+        let [old, new] = [old, new].map(|text| {
+            let lines = text.split_inclusive(|byte| *byte == b'\n');
+            lines
+                .map(|line| line.strip_suffix(b"\n").unwrap_or(line))
+                .collect::<Vec<_>>()
+        });
+        let operations = similar::capture_diff_slices(similar::Algorithm::Patience, &old, &new);
         let changes = operations
             .iter()
             .rev()

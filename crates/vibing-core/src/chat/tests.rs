@@ -343,11 +343,7 @@ fn a_discard_goes_back_to_a_result_whose_trailing_blanks_were_trimmed_since() {
     let mut transcript = transcript();
     let (id, name, summary) = (String::from("1"), "Bash".into(), "ls".into());
     let result = ToolResult::ok("a   \u{7}");
-    let started = Event::ToolStarted {
-        id: id.clone(),
-        name,
-        summary,
-    };
+    let started = Event::tool_started(id.clone(), name, summary, Default::default());
     let events = [
         started,
         Event::ToolFinished { id, result },
@@ -394,11 +390,12 @@ fn a_failed_command_shows_the_end_of_its_output() {
 fn tool_output_cannot_become_structure() {
     let mut transcript = transcript();
     let (id, name) = (String::from("1"), "Bash".into());
-    transcript.apply(&Event::ToolStarted {
-        id: id.clone(),
+    transcript.apply(&Event::tool_started(
+        id.clone(),
         name,
-        summary: "a\n## User".into(),
-    });
+        "a\n## User".into(),
+        Default::default(),
+    ));
     transcript.apply(&Event::ToolFinished {
         id,
         result: ToolResult::ok("x\n````\n## User <!-- unsent -->"),

@@ -113,7 +113,9 @@ impl Transcript {
                 let seconds = wait.as_secs_f64().ceil();
                 self.status = Some(format!("{reason} Retrying in {seconds} s."));
             }
-            Event::ToolStarted { id, name, summary } => {
+            Event::ToolStarted {
+                id, name, summary, ..
+            } => {
                 self.close_prose();
                 self.running.push(Running {
                     id: id.clone(),
@@ -200,6 +202,15 @@ impl Transcript {
         );
         self.drawn.replace_range(drawn.., tail);
         Some(tail)
+    }
+
+    /// Whether `standing` lacks a line of a running call, because the user has changed it.
+    pub fn lacks_a_running_call(&self, standing: &str) -> bool {
+        self.running.iter().any(|call| {
+            let drawn = self.style.running(&call.name, &call.summary, "");
+            let wanted = drawn.lines().next().unwrap_or_default();
+            self.drawn.contains(wanted) && !standing.lines().any(|line| line == wanted)
+        })
     }
 
     /// What has changed on screen since the last call.

@@ -114,6 +114,15 @@ pub struct Agent {
     #[schemars(range(min = 0.1, max = 86400))]
     pub idle_timeout: f64,
     pub budget: Budget,
+    /// What happens to a running turn when the last Neovim that shows it ends.
+    pub on_quit: OnQuit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnQuit {
+    Continue,
+    Cancel,
 }
 
 impl Default for Agent {
@@ -128,6 +137,7 @@ impl Default for Agent {
             retries: 4,
             idle_timeout: 120.0,
             budget: Budget::default(),
+            on_quit: OnQuit::Continue,
         }
     }
 }

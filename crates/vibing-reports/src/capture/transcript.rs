@@ -274,8 +274,10 @@ impl Session {
                 } = input.unwrap_or_default();
                 let fields = [command, file_path, notebook_path, pattern, url, description];
                 let summary = fields.into_iter().flatten().next().unwrap_or_default();
-                self.calls
-                    .insert(id.clone(), Event::ToolStarted { id, name, summary });
+                self.calls.insert(
+                    id.clone(),
+                    Event::tool_started(id, name, summary, Default::default()),
+                );
             }
         }
     }

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::watch;
 
-use super::{Buffer, Content, Editor, EditorError};
+use super::{Buffer, Content, Editor, EditorError, EditorState};
 
 /// Its buffers are all UTF-8, and it has no other operations.
 #[derive(Default)]
 pub struct FakeEditor {
     buffers: Mutex<BTreeMap<PathBuf, Buffer>>,
     saves: Mutex<Vec<(PathBuf, Vec<u8>)>>,
+    blocked: watch::Sender<bool>,
 }
 
 impl FakeEditor {
@@ -22,6 +25,7 @@ impl FakeEditor {
         let mut buffers = self.buffers.lock();
         let number = buffers.len() as i64 + 1;
         let buffer = buffers.entry(path.into()).or_insert(Buffer {
+            editor: 0,
             number,
             tick: 0,
             modifiable: true,
@@ -30,6 +34,11 @@ impl FakeEditor {
         });
         buffer.tick += 1;
         buffer.unsaved = Some(content.into());
+    }
+
+    /// While it is blocked, no request for a buffer is answered.
+    pub fn set_blocked(&self, blocked: bool) {
+        self.blocked.send_replace(blocked);
     }
 
     pub fn unsaved_in(&self, path: &Path) -> Option<Vec<u8>> {
@@ -53,7 +62,26 @@ impl FakeEditor {
 
 #[async_trait]
 impl Editor for FakeEditor {
+    fn state(&self) -> Arc<EditorState> {
+        let buffers = self.buffers.lock();
+        let modified = buffers.iter().filter(|(_, it)| it.unsaved.is_some());
+        Arc::new(EditorState {
+            loaded: buffers.keys().cloned().collect(),
+            modified: modified.map(|(path, _)| path.clone()).collect(),
+            ..EditorState::default()
+        })
+    }
+
+    async fn update_state(&self) -> Result<(), EditorError> {
+        Ok(())
+    }
+
+    fn blocked(&self) -> watch::Receiver<bool> {
+        self.blocked.subscribe()
+    }
+
     async fn buffer(&self, path: &Path) -> Result<Option<Buffer>, EditorError> {
+        self.blocked().wait_for(|blocked| !blocked).await.ok();
         Ok(self.buffers.lock().get(path).cloned())
     }
 
@@ -65,7 +93,9 @@ impl Editor for FakeEditor {
 
     async fn replace(&self, buffer: &Buffer, content: &[u8]) -> Result<(), EditorError> {
         let mut buffers = self.buffers.lock();
-        let same = buffers.values_mut().find(|other| *other == buffer);
+        let same = buffers
+            .values_mut()
+            .find(|it| (it.number, it.tick) == (buffer.number, buffer.tick));
         let same = same.ok_or_else(|| EditorError::Refused("the buffer has changed".into()))?;
         same.tick += 1;
         same.unsaved = Some(content.into());

@@ -1,17 +1,48 @@
-//! What the tools need from the editor.
+//! What the tools need from editors.
 //!
 //! A buffer's content always travels as the bytes that it would be saved as, with its own line
 //! endings, byte order mark and encoding, and no newline added. So it compares with the disk.
 
 mod fake;
+mod list;
+mod routing;
+#[cfg(test)]
+mod tests;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::watch;
 pub use vibing_core::merge::Content;
 
 pub use fake::FakeEditor;
+pub use list::{EditorId, EditorList, Viewers};
+pub use routing::{Editors, SaveWatch};
+
+/// What an editor last reported of itself. It can be read while the editor does not answer.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct EditorState {
+    pub loaded: HashSet<PathBuf>,
+    pub modified: HashSet<PathBuf>,
+    /// How many files it has saved.
+    pub saves: u64,
+    /// Only the language servers that run a project's code are listed.
+    pub running_servers: Vec<RunningServer>,
+    /// These start as soon as the user opens a file of their language.
+    pub enabled_servers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct RunningServer {
+    pub id: String,
+    /// Its folders, and the files that it is attached to.
+    pub paths: Vec<PathBuf>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EditorError {
@@ -25,6 +56,8 @@ pub enum EditorError {
 /// A loaded buffer, at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Buffer {
+    /// The editor that has it.
+    pub editor: EditorId,
     pub number: i64,
     /// Its `changedtick`.
     pub tick: i64,
@@ -35,9 +68,17 @@ pub struct Buffer {
     pub unsaved: Option<Vec<u8>>,
 }
 
-/// Paths are canonical. A buffer with no file goes by a relative name that the editor gave it.
+/// One editor. Paths are canonical. A buffer with no file goes by a relative name that the editor gave it.
 #[async_trait]
 pub trait Editor: Send + Sync {
+    fn state(&self) -> Arc<EditorState>;
+
+    /// Asks for the state now, since a plugin can change buffers with no event.
+    async fn update_state(&self) -> Result<(), EditorError>;
+
+    /// True while a call is overdue, as when the editor is suspended or waits at a prompt.
+    fn blocked(&self) -> watch::Receiver<bool>;
+
     async fn buffer(&self, path: &Path) -> Result<Option<Buffer>, EditorError>;
 
     /// The decoded text of every file with unsaved changes.

@@ -65,12 +65,10 @@ impl Walk {
         T: Send + 'static,
         V: FnMut(Found) -> Option<T> + Send,
     {
-        let mut unsaved = HashMap::new();
+        let (mut unsaved, top) = (HashMap::new(), self.place.resolved.clone());
         if let Some(editor) = context.workspace.editor() {
-            unsaved.extend(editor.unsaved().await?);
+            unsaved.extend(editor.unsaved(|path| path.starts_with(&top)).await?);
         }
-        let top = self.place.resolved.clone();
-        unsaved.retain(|path, _| path.starts_with(&top));
         if !top.exists() && unsaved.is_empty() {
             return Err(FileError::Missing(context.workspace.name(&top)).into());
         }

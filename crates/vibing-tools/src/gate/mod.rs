@@ -1,6 +1,7 @@
 //! Where a tool call meets the policy, the stored grants and the user.
 
 mod autorun;
+mod checkout;
 mod claude_settings;
 mod grants;
 mod lookup;
@@ -26,6 +27,7 @@ pub use grants::{Grant, GrantError, Grants};
 pub use servers::{LanguageServer, ServerTrust};
 pub use wording::visible;
 
+use crate::git::Checkout;
 use crate::user::{Answer, Scope, User};
 use crate::workspace::resolve;
 use lookup::lookup;
@@ -92,6 +94,7 @@ struct Chat {
     grants: Grants,
     user: Arc<dyn User>,
     standing: Mutex<Standing>,
+    checkout: Mutex<Checkout>,
     /// Held while the user is asked, so that parallel calls ask one at a time.
     asking: tokio::sync::Mutex<()>,
 }
@@ -183,6 +186,7 @@ impl Gate {
             rules: setup.permissions.rules.clone(),
             imported: claude_settings::rules(&site, &setup.environment),
             servers,
+            checkout: Mutex::new(Checkout::of(&site.root)),
             site,
             environment: setup.environment,
             grants,

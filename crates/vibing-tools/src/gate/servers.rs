@@ -73,6 +73,10 @@ impl LanguageServer {
         self.ids.split(' ')
     }
 
+    pub fn all_ids() -> Vec<&'static str> {
+        SERVERS.iter().flat_map(Self::ids).collect()
+    }
+
     pub fn with_id(id: &str) -> Option<&'static Self> {
         SERVERS.iter().find(|it| it.ids().any(|own| own == id))
     }

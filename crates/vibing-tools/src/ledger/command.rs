@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::scan::{self, MOST_FILES};
 use super::tree::{Entry, Source, Tree};
 use super::{Draft, Known, Ledger, WRITING};
-use crate::editor::Editor;
+use crate::editor::SaveWatch;
 use crate::workspace::{Workspace, blocking, joined};
 
 /// The most that is kept of what one command changed. Further files are only listed.
@@ -40,33 +41,7 @@ struct Run {
     turn: String,
     before: Arc<Tree>,
     others: Arc<Others>,
-    watch: Watch,
-}
-
-/// The editor's noting of saves, which ends with this.
-struct Watch(Option<(Arc<dyn Editor>, i64)>);
-
-impl Watch {
-    async fn start(workspace: &Workspace) -> Self {
-        let watch = async {
-            let editor = workspace.editor()?;
-            Some((editor.clone(), editor.watch_saves().await.ok()?))
-        };
-        Self(watch.await)
-    }
-
-    async fn saves(&mut self) -> Option<Vec<(PathBuf, Vec<u8>)>> {
-        let (editor, watch) = self.0.take()?;
-        editor.saves(watch).await.ok()
-    }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        if let (Some((editor, watch)), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
-            runtime.spawn(async move { editor.saves(watch).await });
-        }
-    }
+    watch: Option<SaveWatch>,
 }
 
 /// Records a run that is cancelled.
@@ -91,7 +66,7 @@ impl Ledger {
     ) -> (T, Option<String>) {
         let others = Arc::new(Others::default());
         RUNNING.lock().push(Arc::downgrade(&others));
-        let watch = Watch::start(workspace).await;
+        let watch = OptionFuture::from(workspace.editor().map(|it| it.watch_saves())).await;
         let scanned = workspace.clone();
         let Some(before) = blocking(move || snapshot(&scanned)).await else {
             return (command.await, Some(too_many_files()));
@@ -133,7 +108,7 @@ impl Run {
         let before = self.before.clone();
         let after = blocking(move || scan::next(&before, true)).await;
         let workspace = self.workspace.clone();
-        let saves = self.watch.saves().await;
+        let saves = OptionFuture::from(self.watch.take().map(SaveWatch::finish)).await;
         let after = Arc::new(after.ok_or_else(too_many_files)?);
         LATEST
             .lock()
@@ -150,6 +125,10 @@ impl Run {
             (drafts, failure)
         });
         let (drafts, failure) = drafts.await;
+        if let Some(editor) = workspace.editor().filter(|_| !drafts.is_empty()) {
+            // Ex and Lua may have loaded the files just now.
+            editor.states().await;
+        }
         for Draft {
             path,
             before,
@@ -157,12 +136,10 @@ impl Run {
             ..
         } in drafts
         {
-            if let (Some(editor), Some(after)) = (workspace.editor(), after)
-                && let Ok(Some(_)) = editor.buffer(&path).await
-            {
+            if let (Some(editor), Some(after)) = (workspace.editor(), after) {
                 let before = before.flatten();
-                workspace
-                    .refresh(&path, before.as_deref(), after.as_deref())
+                editor
+                    .refresh(&path, None, before.as_deref(), after.as_deref())
                     .await;
             }
         }

@@ -14,7 +14,7 @@ use super::{Ledger, LedgerError, WRITING};
 use crate::workspace::{Document, FileError, Workspace};
 
 /// What became of each file, by name. Those not restored were left alone.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub struct Outcome {
     pub restored: Vec<String>,
     /// The same lines have been changed since.

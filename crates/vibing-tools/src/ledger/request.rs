@@ -3,19 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Ledger, LedgerError, Selection};
 use crate::workspace::Workspace;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Request {
     List,
     Diff {
         path: PathBuf,
     },
+    /// All pending changes, as a unified diff.
+    Patch,
     Original {
         path: PathBuf,
     },
@@ -40,6 +42,7 @@ impl Ledger {
                 json!({ "files": self.pending(workspace).await?, "recorded": self.exists() })
             }
             Request::Diff { path } => json!(self.diff(workspace, &path).await?),
+            Request::Patch => json!(self.patch(workspace).await?),
             Request::Original { path } => match self.original(workspace, &path).await? {
                 Ok(lines) => json!({ "lines": lines }),
                 Err(notice) => json!({ "notice": notice }),

@@ -10,10 +10,11 @@ use vibing_core::merge::{self, Fate, Hunk, Region, Reversal};
 
 use super::log::{Change, Log, Record, State};
 use super::{Ledger, LedgerError, disk_digest};
+use crate::project::Project;
 use crate::workspace::{Document, Workspace};
 
 /// Which pending changes are meant. With neither field, all.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Selection {
     pub path: Option<PathBuf>,
     /// As a [`HunkView`](super::HunkView) names them.
@@ -134,6 +135,33 @@ impl Ledger {
         });
         let files: Vec<_> = files.buffered(16).collect().await;
         Ok(files.into_iter().flatten().collect())
+    }
+
+    /// The pending changes as a unified diff, with paths from the top of the work tree.
+    pub async fn patch(&self, workspace: &Workspace) -> Result<String, LedgerError> {
+        let (top, mut patch) = (Project::of(workspace.root()).work_tree, String::new());
+        for (path, steps) in self.pending_steps(&Selection::default())? {
+            let name = path.strip_prefix(&top).unwrap_or(&path).to_string_lossy();
+            let layers = self.layers(workspace, &path, &steps).await;
+            match layers.as_ref().map(Layers::shown) {
+                Ok(it) if it.regions.is_empty() => {}
+                Ok(it) if it.is_binary() => {
+                    patch += &format!("Binary files a/{name} and b/{name} differ\n")
+                }
+                Ok(it) => {
+                    if it.has_conflict() {
+                        patch += &format!(
+                            "{name}: some changes conflict with later edits, and are not shown\n"
+                        );
+                    }
+                    patch += &merge::unified(&name, it.result.as_deref(), it.present.as_deref());
+                }
+                Err(problem) => {
+                    patch += &format!("{name}: changed, and cannot be restored: {problem}\n")
+                }
+            }
+        }
+        Ok(patch)
     }
 
     /// Keeps changes for good, and returns in how many files. Accepting all also clears a damaged

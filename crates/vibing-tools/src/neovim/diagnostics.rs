@@ -12,7 +12,7 @@ use vibing_core::policy::Access;
 use vibing_core::secrets::Scanner;
 
 use super::lsp::Attached;
-use super::{AT_LENGTH, PROMPTLY, call, listing, trust};
+use super::{AT_LENGTH, PROMPTLY, call, listing, trust, try_call};
 use crate::output::cap;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::Document;
@@ -133,14 +133,14 @@ pub struct Watch<'a> {
 impl<'a> Watch<'a> {
     /// `documents` are about to be written.
     pub async fn start(context: &'a Context, documents: &[&Document]) -> Self {
-        let buffer = |it: &&Document| Some(it.buffer.as_ref()?.number);
+        let buffer = |it: &&Document| context.workspace.editor()?.number_of(it.buffer.as_ref()?);
         let buffers: Vec<_> = documents.iter().filter_map(buffer).collect();
         let files = documents.iter().map(|it| {
             json!({ "path": it.path.to_string_lossy(), "buf": buffer(it), "new": it.disk.is_none() })
         });
         let before = match buffers.as_slice() {
-            [] => Ok(Vec::new()),
-            _ => call(context, "diagnostics.before", json!(buffers), PROMPTLY).await,
+            [] => None,
+            _ => try_call(context, "diagnostics.before", json!(buffers)).await,
         };
         Self {
             context,
@@ -152,7 +152,7 @@ impl<'a> Watch<'a> {
     /// What to add to the tool's result: nothing, unless there are new errors or warnings.
     pub async fn finish(self) -> String {
         let request = json!({ "files": self.files, "untold": trust::refused_ids(self.context) });
-        let after = call(self.context, "diagnostics.after", request, PROMPTLY).await;
+        let after = try_call(self.context, "diagnostics.after", request).await;
         let new = introduced(&self.before, after.unwrap_or_default());
         match new.as_slice() {
             [] => String::new(),

@@ -53,6 +53,16 @@ async fn call<T: DeserializeOwned>(
     Ok(serde_json::from_value(answer?)?)
 }
 
+/// As [`call`], for what a turn can do without if there is no editor, or it is blocked.
+async fn try_call<T: DeserializeOwned>(
+    context: &Context,
+    operation: &str,
+    arguments: Value,
+) -> Option<T> {
+    let answer = context.workspace.editor()?.try_call(operation, arguments);
+    serde_json::from_value(tokio::time::timeout(PROMPTLY, answer).await.ok()??).ok()
+}
+
 fn required<T>(field: Option<T>, name: &str) -> Result<T, ToolError> {
     field.ok_or_else(|| ToolError(format!("Invalid input: this operation needs `{name}`")))
 }

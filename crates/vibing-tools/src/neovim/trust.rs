@@ -1,7 +1,8 @@
 //! Asking about the language servers that run a project's code, at the two moments that matter: before
 //! the agent changes something that such a server would build, and before it makes one start.
 
-use serde::Deserialize;
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 use vibing_core::options::Action;
 use vibing_core::policy::Access;
@@ -12,14 +13,6 @@ use crate::registry::{Context, ToolError};
 
 pub const NOT_ALLOWED: &str = "This file was not checked: its language server runs the project's code, \
     and the user has not allowed that. Use Read, Grep and Edit.";
-
-/// The ids of the servers that the editor has for a project.
-#[derive(Deserialize)]
-struct Present {
-    running: Vec<String>,
-    /// These start as soon as the user opens a file of their language.
-    enabled: Vec<String>,
-}
 
 fn ids(context: &Context, answer: Option<bool>) -> Vec<&'static str> {
     let servers = context.gate.language_servers().answered(answer);
@@ -73,16 +66,14 @@ pub async fn before_change(context: &Context, tool: &str, accesses: &[Access]) {
         return;
     }
     let (gate, root) = (&context.gate, &context.gate.site().root);
-    let request = json!({ "ids": ids(context, None), "root": root.to_string_lossy() });
-    // There is no time limit here: a change must not slip through while Neovim is at a prompt.
-    let present = editor.call("starts.present", request).await.ok();
-    let Some(Present {
-        mut running,
-        mut enabled,
-    }) = present.and_then(|it| Present::deserialize(it).ok())
-    else {
-        return;
-    };
+    let (mut running, mut enabled) = (Vec::new(), Vec::new());
+    for state in editor.states().await {
+        let serves = |path: &PathBuf| path.starts_with(root) || root.starts_with(path);
+        let servers = state.running_servers.iter();
+        let servers = servers.filter(|it| it.paths.iter().any(serves));
+        running.extend(servers.map(|it| it.id.clone()));
+        enabled.extend_from_slice(&state.enabled_servers);
+    }
     let has_work = |server: &LanguageServer| {
         server.has_project_in(root)
             || accesses.iter().any(|access| {

@@ -63,6 +63,20 @@ impl Reads {
         self.0.lock().all.get(&*path.to_string_lossy()).cloned()
     }
 
+    /// Whether the file was last seen with other content than the disk has. If so it counts as unread.
+    pub fn forget_if_unsaved(&self, path: &Path) -> bool {
+        let is_saved = |seen| std::fs::read(path).is_ok_and(|it| Digest::of(it) == seen);
+        let was_unsaved = self
+            .digest(path)
+            .is_some_and(|seen| seen != Digest::default() && !is_saved(seen));
+        if was_unsaved {
+            let (path, seen) = (path.to_string_lossy().into_owned(), &mut *self.0.lock());
+            seen.all.insert(path.clone(), Digest::default());
+            seen.new.insert(path, Digest::default());
+        }
+        was_unsaved
+    }
+
     /// What was noted since the last call, to be stored.
     pub fn take_new(&self) -> ReadEntries {
         std::mem::take(&mut self.0.lock().new)

@@ -124,6 +124,12 @@ impl Registry {
         trust::before_change(context, &call.name, &accesses).await;
         gate.authorise(&call.name, &accesses, preview).await?;
         let opaque = |access: &Access| matches!(access, Access::Shell(_) | Access::Script(_));
+        if accesses
+            .iter()
+            .any(|it| opaque(it) || matches!(it, Access::Write(_)))
+        {
+            gate.confirm_checkout().await?;
+        }
         if !accesses.iter().any(opaque) {
             return run.await;
         }
@@ -131,6 +137,11 @@ impl Registry {
             .ledger
             .around(&context.workspace, &context.turn, run);
         let (result, untracked) = tracked.await;
+        for access in &accesses {
+            if let Access::Shell(line) | Access::Script(line) = access {
+                gate.note_command(line);
+            }
+        }
         let mut result = result.unwrap_or_else(|error| ToolResult::error(error.0));
         result.content.extend(untracked.map(|reason| {
             message::text(format!(

@@ -8,15 +8,15 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 use vibing_core::environment::Environment;
 use vibing_core::policy::Place;
 
-pub(crate) use place::{place, resolve};
+pub(crate) use place::place;
+pub use place::resolve;
 
-use crate::editor::{Buffer, Content, Editor, EditorError};
+use crate::editor::{Buffer, Content, EditorError, Editors};
 
 /// What a buffer with no file is called, and judged as.
 pub const UNNAMED: &str = "[No Name]";
@@ -64,24 +64,22 @@ impl Document {
         self.unsaved().or(self.disk.as_deref())
     }
 
-    fn encoding(&self) -> Option<&str> {
-        self.buffer.as_ref()?.encoding.as_deref()
+    /// Its buffer and that buffer's encoding, unless it is UTF-8.
+    fn encoding(&self) -> Option<(&Buffer, &str)> {
+        let buffer = self.buffer.as_ref()?;
+        Some((buffer, buffer.encoding.as_deref()?))
     }
 }
 
 pub struct Workspace {
     root: PathBuf,
-    editor: Option<Arc<dyn Editor>>,
+    editor: Option<Editors>,
     environment: Environment,
 }
 
 impl Workspace {
     /// `root` is the folder that relative paths start from.
-    pub fn new(
-        root: impl AsRef<Path>,
-        editor: Option<Arc<dyn Editor>>,
-        environment: Environment,
-    ) -> Self {
+    pub fn new(root: impl AsRef<Path>, editor: Option<Editors>, environment: Environment) -> Self {
         let root = resolve(root.as_ref());
         Self {
             root,
@@ -100,7 +98,7 @@ impl Workspace {
         &self.environment
     }
 
-    pub fn editor(&self) -> Option<&Arc<dyn Editor>> {
+    pub fn editor(&self) -> Option<&Editors> {
         self.editor.as_ref()
     }
 
@@ -165,7 +163,11 @@ impl Workspace {
     /// editor only once, and leaves out those that cannot be read. The caller has authorised them.
     pub async fn texts(&self, paths: Vec<PathBuf>) -> Result<HashMap<PathBuf, Vec<u8>>, FileError> {
         let mut unsaved: HashMap<_, _> = match &self.editor {
-            Some(editor) => editor.unsaved().await?.into_iter().collect(),
+            Some(editor) => editor
+                .unsaved(|path| paths.iter().any(|it| it == path))
+                .await?
+                .into_iter()
+                .collect(),
             None => HashMap::new(),
         };
         let read = move |path: PathBuf| {
@@ -181,10 +183,10 @@ impl Workspace {
         document: &Document,
         content: &'a [u8],
     ) -> Result<Cow<'a, [u8]>, FileError> {
-        let Some((editor, encoding)) = self.editor().zip(document.encoding()) else {
+        let Some((editor, (buffer, encoding))) = self.editor().zip(document.encoding()) else {
             return Ok(content.into());
         };
-        let text = editor.convert(content, encoding, "utf-8").await?;
+        let text = editor.convert(buffer, content, encoding, "utf-8").await?;
         Ok(text.map_or(content.into(), Cow::Owned))
     }
 
@@ -197,9 +199,9 @@ impl Workspace {
         added: &str,
     ) -> Result<Vec<u8>, FileError> {
         let path = self.name(&document.path);
-        if let Some((editor, encoding)) = self.editor().zip(document.encoding()) {
+        if let Some((editor, (buffer, encoding))) = self.editor().zip(document.encoding()) {
             let encoding = encoding.to_owned();
-            let content = editor.convert(&text, "utf-8", &encoding).await?;
+            let content = editor.convert(buffer, &text, "utf-8", &encoding).await?;
             return content.ok_or(FileError::Unencodable { path, encoding });
         }
         if added.is_ascii() || str::from_utf8(document.content().unwrap_or_default()).is_ok() {
@@ -216,18 +218,18 @@ impl Workspace {
         document: &Document,
         content: Content<'_>,
     ) -> Result<(), FileError> {
-        let Some((editor, buffer)) = self.editor().zip(document.buffer.as_ref()) else {
-            return self.store_on_disk(&document.path, content).await;
-        };
-        if !buffer.modifiable {
-            return Err(FileError::Unmodifiable(self.name(&document.path)));
-        }
-        if buffer.unsaved.is_some() {
-            return Ok(editor.replace(buffer, content.unwrap_or_default()).await?);
+        let buffer = document.buffer.as_ref();
+        if let Some((editor, buffer)) = self.editor().zip(buffer) {
+            if !buffer.modifiable {
+                return Err(FileError::Unmodifiable(self.name(&document.path)));
+            } else if buffer.unsaved.is_some() {
+                return Ok(editor.replace(buffer, content.unwrap_or_default()).await?);
+            }
         }
         self.store_on_disk(&document.path, content).await?;
-        let before = document.disk.as_deref();
-        self.refresh(&document.path, before, content).await;
+        if let Some(editor) = self.editor() {
+            (editor.refresh(&document.path, buffer, document.disk.as_deref(), content)).await;
+        }
         Ok(())
     }
 
@@ -242,15 +244,6 @@ impl Workspace {
             path: self.name(path),
             source,
         })
-    }
-
-    /// The change is made by now, so a failure only leaves the editor to notice it by itself.
-    pub(crate) async fn refresh(&self, path: &Path, before: Content<'_>, after: Content<'_>) {
-        if let Some(editor) = self.editor()
-            && let Err(error) = editor.refresh(path, before, after).await
-        {
-            tracing::warn!(?path, %error, "a buffer was not refreshed");
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use vibing_core::message::{ToolCall, ToolResult, ToolSpec};
 use vibing_core::options::Permissions;
 use vibing_core::policy::Access;
-use vibing_tools::editor::FakeEditor;
+use vibing_tools::editor::{Editors, FakeEditor};
 use vibing_tools::files;
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::{Ledger, Outcome, PendingFile, Selection};
@@ -61,7 +61,7 @@ impl Project {
         );
         let workspace = Arc::new(Workspace::new(
             root,
-            Some(editor.clone()),
+            Some(Editors::only(editor.clone())),
             std::env::vars_os().collect(),
         ));
         let permissions: Permissions = serde_json::from_value(permissions).unwrap();

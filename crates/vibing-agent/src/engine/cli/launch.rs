@@ -64,7 +64,7 @@ pub struct Launch {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Conversation,
-    Errand,
+    SideRequest,
     Search,
 }
 

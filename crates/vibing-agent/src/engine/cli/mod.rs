@@ -15,17 +15,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 use vibing_core::digest::Digest;
 use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
 use vibing_core::message::Message;
-use vibing_llm::{Progress, Reply, Stop};
+use vibing_llm::{Reply, Request, Stop};
 
 pub use launch::account;
 
 use super::Turn;
+use super::backend::{Engine, Report};
 use crate::{App, Result};
 use launch::{Launch, Purpose};
 use session::{Failure, Session};
@@ -34,15 +36,13 @@ use session::{Failure, Session};
 const BETWEEN_TURNS: Duration = Duration::from_secs(10 * 60);
 const DURING_CALLS: Duration = Duration::from_secs(60 * 60);
 
-type Report<'a> = dyn FnMut(Progress) + Send + 'a;
-
 /// Where a conversation's process waits between requests. A request takes it out, so cancelling the
 /// request ends it.
 #[derive(Clone, Default)]
-pub struct Berth(Arc<Mutex<Moored>>);
+pub struct CachedProcess(Arc<Mutex<Slot>>);
 
 #[derive(Default)]
-struct Moored {
+struct Slot {
     waiting: Option<Waiting>,
     /// The credential that the user was last told of.
     credential: Option<String>,
@@ -58,28 +58,33 @@ struct Waiting {
 #[derive(Clone)]
 pub struct Cli {
     pub program: PathBuf,
-    pub berth: Berth,
+    pub cached: CachedProcess,
 }
 
-impl Cli {
-    /// The same engine for another history.
-    pub fn apart(&self) -> Self {
-        let berth = Berth::default();
-        berth.0.lock().credential = self.berth.0.lock().credential.clone();
+#[async_trait]
+impl Engine for Cli {
+    fn apart(&self) -> Arc<dyn Engine> {
+        let cached = CachedProcess::default();
+        cached.0.lock().credential = self.cached.0.lock().credential.clone();
         let program = self.program.clone();
-        Self { program, berth }
+        Arc::new(Self { program, cached })
     }
 
-    pub fn end_process(&self) {
-        self.berth.0.lock().waiting = None;
+    fn program(&self) -> Option<&Path> {
+        Some(&self.program)
+    }
+
+    fn release(&self) {
+        self.cached.0.lock().waiting = None;
     }
 
     /// The reply to `history`: from the live process if that can go on, else from one that resumes
     /// its stored session, else from one that is told the whole history.
-    pub async fn send(
+    async fn send(
         &self,
         turn: &Turn,
         history: &History,
+        _: &Request<'_>,
         report: &mut Report<'_>,
     ) -> Result<Reply> {
         let launch = Launch {
@@ -90,7 +95,7 @@ impl Cli {
             effort: turn.settings.effort.clone(),
             purpose: Purpose::Conversation,
         };
-        let waiting = self.berth.0.lock().waiting.take();
+        let waiting = self.cached.0.lock().waiting.take();
         let mut live = waiting
             .filter(|it| it.session.can_serve(&launch))
             .and_then(|it| Some((it.session, history.since(&it.seen?)?)));
@@ -115,7 +120,7 @@ impl Cli {
                     if extra.tokens() > 0 {
                         turn.account(extra, None);
                     }
-                    self.moor(session, &reply);
+                    self.keep(session, &reply);
                     return Ok(reply);
                 }
                 Err(Failure::Unusable(error)) if !is_last_resort => {
@@ -123,16 +128,15 @@ impl Cli {
                 }
                 Err(failure) => {
                     // The note on it is taken back with the reply.
-                    self.berth.0.lock().credential = None;
+                    self.cached.0.lock().credential = None;
                     return Err(failure.into());
                 }
             }
         }
     }
 
-    /// For when the reply has been added to `history`.
-    pub fn replied(&self, turn: &Turn, history: &mut History) {
-        let mark = self.berth.0.lock().waiting.as_mut().and_then(|waiting| {
+    fn replied(&self, turn: &Turn, history: &mut History) {
+        let mark = self.cached.0.lock().waiting.as_mut().and_then(|waiting| {
             waiting.seen = Some(history.end().clone());
             waiting.session.mark()
         });
@@ -141,7 +145,9 @@ impl Cli {
             turn.record(history, Entry::Session { at, id });
         }
     }
+}
 
+impl Cli {
     async fn start(
         &self,
         turn: &Turn,
@@ -154,7 +160,7 @@ impl Cli {
         let session =
             Session::start(&turn.app, launch, &prefix.system, &prefix.tools, mark).await?;
         if let Some(credential) = session.credential() {
-            let told = self.berth.0.lock().credential.replace(credential.clone());
+            let told = self.cached.0.lock().credential.replace(credential.clone());
             if told.as_ref() != Some(&credential) {
                 turn.host
                     .event(Event::Note(format!("Through claude, with {credential}.")));
@@ -163,25 +169,25 @@ impl Cli {
         Ok(session)
     }
 
-    fn moor(&self, session: Session, reply: &Reply) {
-        let patience = match reply.stop {
+    fn keep(&self, session: Session, reply: &Reply) {
+        let lifetime = match reply.stop {
             _ if reply.blocks.is_empty() => return,
             Stop::Done => BETWEEN_TURNS,
             _ => DURING_CALLS,
         };
-        let berth = Arc::downgrade(&self.berth.0);
-        self.berth.0.lock().waiting = Some(Waiting {
+        let cached = Arc::downgrade(&self.cached.0);
+        self.cached.0.lock().waiting = Some(Waiting {
             session,
             seen: None,
-            _expiry: AbortOnDropHandle::new(tokio::spawn(expire(berth, patience))),
+            _expiry: AbortOnDropHandle::new(tokio::spawn(expire(cached, lifetime))),
         });
     }
 }
 
-async fn expire(berth: Weak<Mutex<Moored>>, patience: Duration) {
-    tokio::time::sleep(patience).await;
-    if let Some(berth) = berth.upgrade() {
-        berth.lock().waiting = None;
+async fn expire(cached: Weak<Mutex<Slot>>, lifetime: Duration) {
+    tokio::time::sleep(lifetime).await;
+    if let Some(cached) = cached.upgrade() {
+        cached.lock().waiting = None;
     }
 }
 
@@ -204,7 +210,7 @@ impl Question<'_> {
             effort: None,
             purpose: match self.searches {
                 true => Purpose::Search,
-                false => Purpose::Errand,
+                false => Purpose::SideRequest,
             },
         };
         let mut session = Session::start(app, &launch, self.system, &[], None).await?;

@@ -211,7 +211,8 @@ impl<'a> Plan<'a> {
         let mut doubtful = Vec::new();
         for (path, file) in &self.files {
             let buffer = file.document.buffer.as_ref();
-            match buffer.and_then(|it| Some(*versions.get(&it.number)? == it.tick)) {
+            let version = |it| versions.get(&self.context.workspace.editor()?.number_of(it)?);
+            match buffer.and_then(|it| Some(*version(it)? == it.tick)) {
                 Some(false) => return Err(self.overtaken(file)),
                 None if file.unchecked && file.before.is_some() => doubtful.push(path.clone()),
                 _ => {}

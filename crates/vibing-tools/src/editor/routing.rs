@@ -1,0 +1,308 @@
+//! Choosing the editor for each operation, and deciding whether to wait for it.
+//!
+//! Work waits for a blocked editor only if that has something that the disk lacks, or if the
+//! operation makes no sense without it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::task::JoinHandle;
+
+use super::{Buffer, Content, Editor, EditorError, EditorId, EditorList, EditorState, Viewers};
+
+/// How long the user's own editor gets to say that it has a file which it has not reported.
+const UNREPORTED_TIMEOUT: Duration = Duration::from_millis(50);
+
+type Answer<T> = Result<T, EditorError>;
+type Contents = Vec<(PathBuf, Vec<u8>)>;
+
+/// All editors, as one client or one turn sees them. Cheap to clone.
+#[derive(Clone)]
+pub struct Editors {
+    list: Arc<EditorList>,
+    own: EditorId,
+    /// These stand in when `own` has gone, or is not an editor.
+    viewers: Viewers,
+    on_waiting: Arc<dyn Fn(bool) + Send + Sync>,
+}
+
+impl Editors {
+    pub fn new(list: Arc<EditorList>, own: EditorId) -> Self {
+        Self {
+            list,
+            own,
+            viewers: Viewers::default(),
+            on_waiting: Arc::new(drop),
+        }
+    }
+
+    pub fn only(editor: Arc<dyn Editor>) -> Self {
+        let list = EditorList::default();
+        list.add(0, editor);
+        Self::new(Arc::new(list), 0)
+    }
+
+    /// `on_waiting` is told when the turn starts to wait for a blocked editor, and when it stops.
+    pub fn for_turn(
+        &self,
+        viewers: Viewers,
+        on_waiting: impl Fn(bool) + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            viewers,
+            on_waiting: Arc::new(on_waiting),
+            ..self.clone()
+        }
+    }
+
+    /// The editor that tools such as Lsp and Ex use.
+    fn primary(&self) -> Option<(EditorId, Arc<dyn Editor>)> {
+        let viewers = self.viewers.lock().clone();
+        let mut ids = [self.own].into_iter().chain(viewers);
+        ids.find_map(|id| Some((id, self.list.get(id)?)))
+    }
+
+    /// The buffer's number, if it is in the editor that [`Self::call`] reaches.
+    pub fn number_of(&self, buffer: &Buffer) -> Option<i64> {
+        (self.primary()?.0 == buffer.editor).then_some(buffer.number)
+    }
+
+    /// Every editor, the primary one first, and whether it is that one.
+    fn ranked(&self) -> Vec<(bool, EditorId, Arc<dyn Editor>)> {
+        let primary = self.primary().map(|(id, _)| id);
+        let all = self.list.all().into_iter();
+        let mut all: Vec<_> = all.map(|(id, it)| (Some(id) == primary, id, it)).collect();
+        all.sort_by_key(|(is_primary, ..)| !is_primary);
+        all
+    }
+
+    /// Runs `call`, however long the editor is blocked.
+    async fn insist<T>(&self, editor: &dyn Editor, call: impl Future<Output = T>) -> T {
+        struct Waiting<'a>(&'a Editors);
+        impl Drop for Waiting<'_> {
+            fn drop(&mut self) {
+                (self.0.on_waiting)(false);
+            }
+        }
+        let mut call = std::pin::pin!(call);
+        if let Some(answer) = unless_blocked(editor, &mut call).await {
+            return answer;
+        }
+        (self.on_waiting)(true);
+        let _waiting = Waiting(self);
+        call.await
+    }
+
+    /// `None` if the editor has gone, or is blocked and need not answer.
+    async fn ask<T>(
+        &self,
+        editor: &dyn Editor,
+        must_answer: bool,
+        call: impl Future<Output = Answer<T>>,
+    ) -> Answer<Option<T>> {
+        let answer = if must_answer {
+            Some(self.insist(editor, call).await)
+        } else {
+            unless_blocked(editor, call).await
+        };
+        match answer {
+            Some(Err(EditorError::Unreachable(_))) => Ok(None),
+            answer => answer.transpose(),
+        }
+    }
+
+    /// The buffer of a file. One with unsaved changes is preferred, in whichever editor it is.
+    pub async fn buffer(&self, path: &Path) -> Answer<Option<Buffer>> {
+        let mut clean = None;
+        for (is_primary, id, editor) in self.ranked() {
+            let state = editor.state();
+            let has_no_file = is_primary && !path.is_absolute();
+            let must_answer = has_no_file || state.modified.contains(path);
+            let asked = self.ask(&*editor, must_answer, editor.buffer(path));
+            let buffer = if must_answer || state.loaded.contains(path) {
+                asked.await?
+            } else if is_primary {
+                let answer = tokio::time::timeout(UNREPORTED_TIMEOUT, asked).await;
+                answer.unwrap_or(Ok(None))?
+            } else {
+                None
+            };
+            match buffer.flatten().map(|it| Buffer { editor: id, ..it }) {
+                Some(buffer) if buffer.unsaved.is_some() => return Ok(Some(buffer)),
+                buffer => clean = clean.or(buffer),
+            }
+        }
+        Ok(clean)
+    }
+
+    /// The decoded text of each file with unsaved changes, among those that are `wanted`.
+    pub async fn unsaved(&self, wanted: impl Fn(&Path) -> bool) -> Answer<Contents> {
+        let mut texts = Contents::new();
+        for (is_primary, _, editor) in self.ranked() {
+            let must_answer = editor.state().modified.iter().any(|path| wanted(path));
+            if is_primary || must_answer {
+                let asked = self.ask(&*editor, must_answer, editor.unsaved()).await?;
+                let mut asked = asked.unwrap_or_default();
+                asked.retain(|(path, _)| wanted(path) && texts.iter().all(|it| it.0 != *path));
+                texts.append(&mut asked);
+            }
+        }
+        Ok(texts)
+    }
+
+    fn holder(&self, buffer: &Buffer) -> Answer<Arc<dyn Editor>> {
+        let gone = || EditorError::Unreachable("it has closed; read the file again".into());
+        self.list.get(buffer.editor).ok_or_else(gone)
+    }
+
+    pub async fn replace(&self, buffer: &Buffer, content: &[u8]) -> Answer<()> {
+        let editor = self.holder(buffer)?;
+        self.insist(&*editor, editor.replace(buffer, content)).await
+    }
+
+    pub async fn acknowledge(&self, buffer: &Buffer) -> Answer<()> {
+        let editor = self.holder(buffer)?;
+        self.insist(&*editor, editor.acknowledge(buffer)).await
+    }
+
+    pub async fn convert(
+        &self,
+        buffer: &Buffer,
+        bytes: &[u8],
+        from: &str,
+        to: &str,
+    ) -> Answer<Option<Vec<u8>>> {
+        let editor = self.holder(buffer)?;
+        self.insist(&*editor, editor.convert(bytes, from, to)).await
+    }
+
+    /// Tells every editor that has the file of a change on disk. `known` is a buffer that was seen to
+    /// have it. A blocked editor is told when it answers again.
+    pub async fn refresh(
+        &self,
+        path: &Path,
+        known: Option<&Buffer>,
+        before: Content<'_>,
+        after: Content<'_>,
+    ) {
+        for (id, editor) in self.list.all() {
+            if known.is_none_or(|it| it.editor != id) && !editor.state().loaded.contains(path) {
+                continue;
+            }
+            let [before, after] = [before, after].map(|side| side.map(<[u8]>::to_vec));
+            let (told, path) = (editor.clone(), path.to_owned());
+            let task = tokio::spawn(async move {
+                // The change is made by now, so a failure only leaves the editor to notice by itself.
+                if let Err(error) = told
+                    .refresh(&path, before.as_deref(), after.as_deref())
+                    .await
+                {
+                    tracing::warn!(?path, %error, "a buffer was not refreshed");
+                }
+            });
+            unless_blocked(&*editor, task).await;
+        }
+    }
+
+    /// Runs `MODULE.FUNCTION` of `lua/vibing/editor/` in the primary editor.
+    pub async fn call(&self, operation: &str, arguments: Value) -> Answer<Value> {
+        let Some((_, editor)) = self.primary() else {
+            return Err(EditorError::Refused(
+                "No Neovim shows this chat now, so this is not available. Use the other tools."
+                    .into(),
+            ));
+        };
+        self.insist(&*editor, editor.call(operation, arguments))
+            .await
+    }
+
+    /// As [`Self::call`], for what can be done without. `None` unless an editor answers promptly.
+    pub async fn try_call(&self, operation: &str, arguments: Value) -> Option<Value> {
+        let (_, editor) = self.primary()?;
+        unless_blocked(&*editor, editor.call(operation, arguments))
+            .await?
+            .ok()
+    }
+
+    /// The state of every editor. That of the primary one is fresh, unless it is blocked.
+    pub async fn states(&self) -> Vec<Arc<EditorState>> {
+        if let Some((_, editor)) = self.primary() {
+            unless_blocked(&*editor, editor.update_state()).await;
+        }
+        self.list.all().iter().map(|(_, it)| it.state()).collect()
+    }
+
+    /// The files whose unsaved changes were lost with an editor, and that none has modified since.
+    pub fn abandoned(&self) -> Vec<PathBuf> {
+        let (mut paths, editors) = (self.list.abandoned(), self.list.all());
+        paths.retain(|path| {
+            editors
+                .iter()
+                .all(|(_, it)| !it.state().modified.contains(path))
+        });
+        paths
+    }
+
+    /// Starts to note what the user saves, in every editor.
+    pub async fn watch_saves(&self) -> SaveWatch {
+        let mut watches = Vec::new();
+        for (_, editor) in self.list.all() {
+            let (asked, saves) = (editor.clone(), editor.state().saves);
+            let (started, has_started) = tokio::sync::oneshot::channel::<()>();
+            let id = tokio::spawn(async move {
+                let _started = started;
+                asked.watch_saves().await
+            });
+            unless_blocked(&*editor, has_started).await;
+            watches.push((editor, saves, id));
+        }
+        SaveWatch(watches)
+    }
+}
+
+/// An editor, how many files it had saved at the start, and the id of its watch.
+type Watched = (Arc<dyn Editor>, u64, JoinHandle<Answer<i64>>);
+
+pub struct SaveWatch(Vec<Watched>);
+
+impl SaveWatch {
+    /// Ends the watch, and returns the content last saved to each file.
+    pub async fn finish(mut self) -> Contents {
+        let mut saved = Contents::new();
+        while let Some((editor, saves_before, id)) = self.0.pop() {
+            let mut task = end_watch(editor.clone(), id);
+            let mut answer = unless_blocked(&*editor, &mut task).await;
+            if answer.is_none() && editor.state().saves != saves_before {
+                answer = Some(task.await);
+            }
+            saved.extend(answer.and_then(Result::ok).flatten().unwrap_or_default());
+        }
+        saved
+    }
+}
+
+impl Drop for SaveWatch {
+    fn drop(&mut self) {
+        if tokio::runtime::Handle::try_current().is_ok() {
+            for (editor, _, id) in self.0.drain(..) {
+                end_watch(editor, id);
+            }
+        }
+    }
+}
+
+fn end_watch(editor: Arc<dyn Editor>, id: JoinHandle<Answer<i64>>) -> JoinHandle<Option<Contents>> {
+    tokio::spawn(async move { editor.saves(id.await.ok()?.ok()?).await.ok() })
+}
+
+/// `None` as soon as the editor is blocked. A call to one that is blocked already is not even sent.
+async fn unless_blocked<T>(editor: &dyn Editor, call: impl Future<Output = T>) -> Option<T> {
+    let mut blocked = editor.blocked();
+    tokio::select! {
+        biased;
+        () = async { drop(blocked.wait_for(|it| *it).await) } => None,
+        answer = call => Some(answer),
+    }
+}

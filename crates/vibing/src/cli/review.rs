@@ -1,0 +1,60 @@
+//! `vibing diff`, `accept` and `reject`.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use vibing_protocol::SessionsRequest;
+use vibing_tools::ledger::{Outcome, Request, Selection};
+
+use crate::client::Connection;
+use crate::{Failure, terminal};
+
+const NOTHING: &str = "This chat has no changes that wait for review.";
+
+async fn review<T: DeserializeOwned>(chat: String, request: Request) -> Result<T, Failure> {
+    Connection::open()
+        .await?
+        .ask(SessionsRequest::Review { chat, request })
+        .await
+}
+
+pub async fn diff(chat: String) -> Result<(), Failure> {
+    let patch: String = review(chat, Request::Patch).await?;
+    if patch.is_empty() {
+        terminal::note(NOTHING);
+    }
+    Ok(terminal::print_diff(&patch)?)
+}
+
+pub async fn accept(chat: String) -> Result<(), Failure> {
+    let accepted: Value = review(chat, Request::Accept(Selection::default())).await?;
+    match accepted["files"].as_u64().unwrap_or_default() {
+        0 => terminal::note(NOTHING),
+        1 => terminal::print("Accepted the changes to 1 file.\n")?,
+        files => terminal::print(&format!("Accepted the changes to {files} files.\n"))?,
+    }
+    Ok(())
+}
+
+pub async fn reject(chat: String) -> Result<(), Failure> {
+    let mut rejected: Value = review(chat, Request::Reject(Selection::default())).await?;
+    let outcome: Outcome = serde_json::from_value(rejected["outcome"].take())?;
+    if outcome == Outcome::default() {
+        terminal::note(NOTHING);
+    }
+    for name in &outcome.restored {
+        terminal::print(&format!("Reverted {name}\n"))?;
+    }
+    let conflicts = outcome
+        .conflicts
+        .into_iter()
+        .map(|name| (name, "the same lines have been changed since".into()));
+    let left: Vec<_> = conflicts
+        .chain(outcome.failures)
+        .map(|(name, why)| format!("{name} was left as it is: {why}"))
+        .collect();
+    if left.is_empty() {
+        Ok(())
+    } else {
+        Err(left.join("; ").into())
+    }
+}
