@@ -10,11 +10,11 @@ end)
 
 -- Linux also tells what is not the program's own code, which is most of a debug build.
 local function report_memory(world, ed, when)
-  local pid = tostring(ed:daemon_pid())
-  bench.report("The daemon " .. when, world:run({ "ps", "-o", "rss=", "-p", pid }).stdout / 1024, "MB")
+  local pid = tostring(ed:server_pid())
+  bench.report("The server " .. when, world:run({ "ps", "-o", "rss=", "-p", pid }).stdout / 1024, "MB")
   local anonymous = (world:read("/proc/" .. pid .. "/status") or ""):match("RssAnon:%s*(%d+)")
   if anonymous then
-    bench.report("The daemon " .. when .. ": anonymous", anonymous / 1024, "MB")
+    bench.report("The server " .. when .. ": anonymous", anonymous / 1024, "MB")
   end
 end
 

@@ -18,7 +18,7 @@ end
 
 -- The ids of the processes of it that the editor's daemon runs.
 function M.processes(editor)
-  local daemon, pids = editor:daemon_pid(), {}
+  local daemon, pids = editor:server_pid(), {}
   local listing = vim.system({ "ps", "-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args=" }):wait().stdout
   for pid, parent, command in listing:gmatch("(%d+)%s+(%d+)%s+([^\n]*)") do
     if tonumber(parent) == daemon and command:find("claude", 1, true) and not command:find("<defunct>", 1, true) then

@@ -161,6 +161,14 @@ function Editor:draft(buf)
   return vim.trim(self:text(buf):match(".*## User <!%-%- unsent %-%->(.*)"))
 end
 
+-- Waits until the server has taken all that this editor has sent it.
+function Editor:sync()
+  self:lua([[_G.synced = false; require("vibing.daemon").request("ping", nil, function() _G.synced = true end)]])
+  expect.wait("the server's answer", function()
+    return self:lua("return _G.synced")
+  end)
+end
+
 function Editor:relay_pid()
   return self:lua([[
     for _, channel in ipairs(vim.api.nvim_list_chans()) do
@@ -170,7 +178,7 @@ function Editor:relay_pid()
 end
 
 -- The server that this editor is connected to, if it is.
-function Editor:daemon_pid()
+function Editor:server_pid()
   return self:relay_pid() and self.world:server_pid()
 end
 

@@ -1,4 +1,4 @@
--- Eight chats and the inline queue, with cancels, dropped streams and kills at seeded random points.
+-- Eight chats and the inline queue, with cancels, dropped streams, visiting clients and kills at seeded random points.
 local t = require("harness")
 
 local CHATS = 8
@@ -34,7 +34,7 @@ function Run:start_editor()
   end
 end
 
--- Returns once the daemon has taken the message, from when on it must never be lost.
+-- Returns once the server has taken the message, from when on it must never be lost.
 function Run:send(number)
   local ed, n, message = self.ed, math.random(CHATS), ("message-%d;"):format(number)
   ed:cmd("buffer " .. self.bufs[n])
@@ -49,36 +49,63 @@ function Run:send(number)
     end
     return taken
   end)
-  table.insert(self.sent, { chat = n, text = message })
+  table.insert(self.sent, { chat = n, path = self.paths[n], text = message })
 end
 
 function Run:disturb(roll)
   local ed = self.ed
   vim.wait(math.random(0, 20))
-  local daemon = ed:daemon_pid()
+  local server = ed:server_pid()
   if roll < 0.1 then
     self.counts.cancels = self.counts.cancels + 1
     ed:keys("<C-\\><C-n>:VibingCancel<CR>")
   elseif roll < 0.3 then
     self.counts.inline = self.counts.inline + 1
     ed:cmd(("buffer %d | 1VibingInline INLINE"):format(self.code))
-  elseif roll < 0.3 + self.kills and daemon then
-    self.counts.daemon_kills = self.counts.daemon_kills + 1
-    vim.uv.kill(daemon, "sigkill")
+  elseif roll < 0.3 + self.kills and server then
+    self.counts.server_kills = self.counts.server_kills + 1
+    vim.uv.kill(server, "sigkill")
     ed:wait_state("idle")
     t.wait("the editor to notice", function()
-      return ed:daemon_pid() ~= daemon
+      return ed:server_pid() ~= server
     end)
-  elseif roll < 0.3 + 2 * self.kills and daemon then
+  elseif roll < 0.3 + 2 * self.kills and server then
     self.counts.editor_kills = self.counts.editor_kills + 1
     ed:kill()
-    t.wait_gone(daemon)
     self:start_editor()
+  elseif roll > 0.85 then
+    self:visit(roll)
   end
+end
+
+-- A second Neovim or `vibing attach` joins a chat. The one before it quits or is killed.
+function Run:visit(roll)
+  self.counts.visits = self.counts.visits + 1
+  self:end_visit(roll > 0.925)
+  local path = self.sent[#self.sent].path
+  if not self.world:read(path) then
+    return
+  elseif self.counts.visits % 3 == 0 then
+    local options = { cwd = self.world.project, env = self.world:environment(), clear_env = true }
+    self.follower = vim.fn.jobstart({ t.program, "attach", path }, options)
+  else
+    self.visitor = self.world:editor(OPTIONS)
+    self.visitor:chat(path)
+  end
+end
+
+function Run:end_visit(is_killed)
+  if self.visitor then
+    self.visitor[is_killed and "kill" or "quit"](self.visitor)
+  elseif self.follower then
+    vim.fn.jobstop(self.follower)
+  end
+  self.visitor, self.follower = nil, nil
 end
 
 function Run:check()
   local ed, world = self.ed, self.world
+  self:end_visit(false)
   for n, buf in ipairs(self.bufs) do
     ed:cmd("buffer " .. buf)
     ed:wait_state("idle", 0)
@@ -88,6 +115,7 @@ function Run:check()
     for _, message in ipairs(self.sent) do
       t.eq({ message.text, t.count(text, message.text) }, { message.text, message.chat == n and 1 or 0 })
     end
+    t.eq(ed:text() .. "\n", world:read(self.paths[n]))
   end
   local ran = {}
   for step in (world:read("ran.log") or ""):gmatch("%d+") do
@@ -95,15 +123,15 @@ function Run:check()
     ran[step] = true
   end
   self.counts.commands = vim.tbl_count(ran)
-  local daemon = ed:daemon_pid()
+  local server = ed:server_pid()
   ed:quit()
-  t.wait_gone(daemon)
+  t.wait_gone(server)
   t.wait("every child to end", function()
     return not world:run({ "ps", "-A", "-o", "args=" }).stdout:find(": " .. world.folder, 1, true)
   end)
 end
 
--- `kills` is the chance, after each message, that the daemon is killed, and also that Neovim is. `watch` is called
+-- `kills` is the chance, after each message, that the server is killed, and also that Neovim is. `watch` is called
 -- after each message. Returns what was counted.
 return function(world, messages, seed, kills, watch)
   math.randomseed(seed)
@@ -112,7 +140,7 @@ return function(world, messages, seed, kills, watch)
   for number = 1, messages do
     rolls[number] = math.random()
   end
-  local counts = { cancels = 0, inline = 0, daemon_kills = 0, editor_kills = 0 }
+  local counts = { cancels = 0, visits = 0, inline = 0, server_kills = 0, editor_kills = 0 }
   local run = setmetatable({ world = world, kills = kills, steps = 0, paths = {}, sent = {}, counts = counts }, Run)
   world.server:configure({ report_bodies = false })
   world.server:add({

@@ -15,7 +15,7 @@ t.test("commands set the model, the effort and the mode, and are never sent", fu
   t.has(request:results()[1].text, "explore mode")
   t.eq(world:read("a.txt"), nil)
   ed:turn("/model opsu")
-  t.has(ed:text(), "`opsu` is no model")
+  t.has(ed:text(), "Unknown model `opsu`")
   t.eq(ed:draft(), "/model opsu")
 end)
 

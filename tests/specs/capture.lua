@@ -120,6 +120,6 @@ t.test("doctor names the keys of config.yaml that are no options", function(worl
   local yaml = "permissions: { denny: [Bash], ask: [Edit] }\nproviders: { mine: { base_url: 'http://127.0.0.1' } }"
   world:write(world.home .. "/.config/vibing/config.yaml", yaml)
   local said = run(world, "doctor").stdout
-  t.has(said, "config.yaml: permissions.denny is no option")
+  t.has(said, "config.yaml: permissions.denny is not an option")
   t.eq(t.count(said, "is no option"), 1)
 end)

@@ -140,7 +140,7 @@ t.test("the key and the chats stay private", function(world)
     "CANARY2"
   )
   t.eq(world:run({ "grep", "-rl", "CANARY2", world.home, world.project }).stdout, "")
-  t.lacks(world:run({ "ps", "-o", "args=", "-p", tostring(ed:daemon_pid()) }).stdout, "CANARY2")
+  t.lacks(world:run({ "ps", "-o", "args=", "-p", tostring(ed:server_pid()) }).stdout, "CANARY2")
   t.eq(
     world:run({ "find", ed:name(), world.state, "!", "-type", "l", "(", "-perm", "-040", "-o", "-perm", "-004", ")" }).stdout,
     ""

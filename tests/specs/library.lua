@@ -154,7 +154,7 @@ t.test("a chat is saved as Markdown or JSON and loaded again, and no file is ove
   ed:cmd("VibingChat save mine.txt")
   ed:wait_text("mine.txt exists")
   ed:cmd("VibingChat load mine.txt")
-  ed:wait_message("This is no chat")
+  ed:wait_message("This is not a chat")
   t.eq(world:read("mine.txt"), "mine")
   ed:cmd("VibingChat! save mine.txt")
   ed:wait_message("Saved mine.txt")

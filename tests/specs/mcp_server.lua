@@ -3,9 +3,10 @@ local t = require("harness")
 
 local function serving(world, opts)
   local ed = world:editor(vim.tbl_deep_extend("force", { mcp = { enabled = true } }, opts or {}))
-  t.wait("the socket", function()
-    return vim.uv.fs_lstat(world.state .. "/sessions/" .. ed.pid)
+  t.wait("the connection", function()
+    return ed:relay_pid()
   end)
+  ed:sync()
   return ed
 end
 
@@ -58,9 +59,9 @@ t.test("with several Neovims the client chooses, and hears when its choice has c
   t.has(client:call("Editor", read), "Several Neovims")
   t.has(client:call("Instances", { pid = second.pid }), second.pid .. " (in use)")
   t.has(client:call("Editor", read), "second")
-  local daemon = second:daemon_pid()
+  local relay = second:relay_pid()
   second:quit()
-  t.wait_gone(daemon)
+  t.wait_gone(relay)
   t.has(client:call("Editor", read), "no longer running")
   t.has(client:call("Editor", read), "first")
 end)

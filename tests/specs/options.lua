@@ -2,14 +2,14 @@ local t = require("harness")
 
 local function health(ed)
   ed:cmd("checkhealth vibing")
-  return ed:wait_text("daemon")
+  return ed:wait_text("server")
 end
 
 t.test("setup prints nothing, starts nothing and maps no global key", function(world)
   local ed = world:editor()
   local maps = ed:eval("len(nvim_get_keymap(''))")
   ed:lua([[require("vibing").setup({ agent = { default_model = "opus" }, node = { executable = "auto" } })]])
-  t.eq({ ed:messages(), ed:daemon_pid(), ed:eval("len(nvim_get_keymap(''))") }, { "", nil, maps })
+  t.eq({ ed:messages(), ed:server_pid(), ed:eval("len(nvim_get_keymap(''))") }, { "", nil, maps })
 end)
 
 t.test("a wrong value names the option and what it takes, and nothing runs after it", function(world)
@@ -117,7 +117,7 @@ end)
 t.test("the daemon listens on no TCP port", function(world)
   local ed = world:chat({ mcp = { enabled = true } })
   ed:turn("Hello", "Hi.")
-  local pid = ed:daemon_pid()
+  local pid = ed:server_pid()
   local listening = vim.uv.os_uname().sysname == "Linux"
     and (world:read("/proc/net/tcp") .. (world:read("/proc/net/tcp6") or ""))
   if not listening then

@@ -58,7 +58,7 @@ t.test("a chat that is closed while its draft is being saved keeps all its text"
     chats[n] = { buf = ed:chat(), path = ed:name() }
     ed:turn("Question", "Answer.")
   end
-  vim.uv.kill(ed:daemon_pid(), "sigstop")
+  vim.uv.kill(ed:server_pid(), "sigstop")
   for _, chat in ipairs(chats) do
     ed:lua(
       [[
@@ -69,7 +69,7 @@ t.test("a chat that is closed while its draft is being saved keeps all its text"
       chat.buf
     )
   end
-  vim.uv.kill(ed:daemon_pid(), "sigcont")
+  vim.uv.kill(ed:server_pid(), "sigcont")
   for _, chat in ipairs(chats) do
     local text = t.wait("the draft to be saved", function()
       return world:read(chat.path):match(".*My draft")

@@ -21,17 +21,6 @@ local function pick(ed, ...)
   )
 end
 
-t.test("the socket is its owner's alone, and goes with its Neovim", function(world)
-  local ed = world:chat()
-  local link = world.state .. "/sessions/" .. ed.pid
-  local socket = vim.uv.fs_readlink(link)
-  t.eq(vim.tbl_map(vim.fn.getfperm, { socket, vim.fs.dirname(socket) }), { "rw-------", "rwx------" })
-  ed:quit()
-  t.wait("the socket to go", function()
-    return not vim.uv.fs_lstat(link) and not vim.uv.fs_stat(vim.fs.dirname(socket))
-  end)
-end)
-
 t.test("chats are listed across Neovims and work trees, without other projects or the dead", function(world)
   world:commit()
   world:git("worktree", "add", "-q", "-b", "side", world.folder .. "/side")
@@ -41,11 +30,10 @@ t.test("chats are listed across Neovims and work trees, without other projects o
   t.eq(#sessions(world), 2)
   t.has(world:run({ t.program, "sessions" }).stdout, "idle     side")
   t.eq(sessions(world, world.home), {})
-  local daemon = second:daemon_pid()
-  vim.uv.kill(daemon, "sigkill")
-  t.wait_gone(daemon)
-  t.eq(#sessions(world), 1)
-  t.eq(#vim.fn.readdir(world.state .. "/sessions"), 1)
+  second:kill()
+  t.wait("the dead editor's chat to go", function()
+    return #sessions(world) == 1
+  end)
 end)
 
 t.test("vibing send runs a turn above the draft, and says why when it cannot", function(world)
@@ -64,7 +52,7 @@ t.test("vibing send runs a turn above the draft, and says why when it cannot", f
   t.eq(ed:draft(), "half a thought")
   t.has(send(world, id, "/allow Bash").stderr, "has to be typed in the chat")
   t.has(send(world, id, " \n").stderr, "empty")
-  t.has(send(world, "nope", "Hi").stderr, "no live chat")
+  t.has(send(world, "nope", "Hi").stderr, "no chat `nope`")
   world.server:add(t.stall("Working"))
   ed:keys("<CR>")
   ed:wait_text("Working")

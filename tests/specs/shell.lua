@@ -70,7 +70,7 @@ for name, interrupt in pairs({
     ed:cmd("VibingCancel")
   end,
   ["the daemon's death"] = function(ed)
-    vim.uv.kill(ed:daemon_pid(), "sigkill")
+    vim.uv.kill(ed:server_pid(), "sigkill")
   end,
 }) do
   t.test(name .. " ends the command, and every call gets a result and runs at most once", function(world)
@@ -112,13 +112,13 @@ t.test("a refusal, and a cancel at an approval, leave every call with a result",
 end)
 
 for _, ending in ipairs({ "quit", "kill" }) do
-  t.test(("nothing outlives Neovim (%s)"):format(ending), function(world)
+  t.test(("with on_quit = cancel, nothing outlives Neovim (%s)"):format(ending), function(world)
     local script = t.root .. "/crates/vibing-tools/src/mcp/scripted.sh"
     local servers = { s = { command = "bash", args = { script, "deaf" } } }
-    local ed = world:chat({ permissions = OPEN.permissions, mcp = { servers = servers } })
+    local ed = world:chat({ permissions = OPEN.permissions, mcp = { servers = servers }, agent = { on_quit = "cancel" } })
     world.server:add(t.call("Bash", { command = STUBBORN }))
     ed:send("Go")
-    local processes = { ed:daemon_pid(), pid(world, "pid"), pid(world, "deaf.pid") }
+    local processes = { ed:server_pid(), pid(world, "pid"), pid(world, "deaf.pid") }
     ed[ending](ed)
     vim.tbl_map(t.wait_gone, processes)
   end)

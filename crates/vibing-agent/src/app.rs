@@ -55,7 +55,7 @@ impl App {
         root: PathBuf,
         editor: Option<Editors>,
     ) -> Result<Arc<Self>> {
-        let providers = Providers::new(&options, &environment);
+        let providers = Providers::new(&options, &environment, &root);
         let publishing = options
             .publish
             .values()

@@ -151,6 +151,8 @@ pub fn handle(chat: &mut Chat, request: ChatRequest, text: Option<BString>) -> R
             turn::answer(chat, id, answer);
             Ok(())
         }
+        // The view has written the file. What is left is to add the other drafts to it.
+        ChatRequest::Write {} if chat.file.is_behind() => Ok(()),
         ChatRequest::Write {} => store::write(chat),
         ChatRequest::Draft { revision } => {
             // Without a text, the draft has come in the snapshot.

@@ -1,5 +1,6 @@
 //! Where a provider's key comes from.
 
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -37,6 +38,7 @@ pub struct KeyCommand {
     program: String,
     arguments: Vec<String>,
     environment: Environment,
+    folder: PathBuf,
     /// Locked while the command runs, so that parallel chats ask for a passphrase once.
     cached: Mutex<Option<Key>>,
 }
@@ -55,6 +57,7 @@ impl Credentials {
         variables: Vec<Variable>,
         command: Option<&[String]>,
         environment: &Environment,
+        folder: &Path,
     ) -> Self {
         let Some(first) = variables.first() else {
             return Self::NotNeeded;
@@ -80,6 +83,7 @@ impl Credentials {
                 program: program.clone(),
                 arguments: arguments.into(),
                 environment: environment.clone(),
+                folder: folder.into(),
                 cached: Mutex::default(),
             }),
             _ => Self::Missing(format!("{problem}; {advice}")),
@@ -126,7 +130,7 @@ impl KeyCommand {
     async fn run(&self) -> Result<Key, String> {
         let mut command = Command::new(&self.program);
         command.env_clear().envs(self.environment.inherited());
-        command.args(&self.arguments);
+        command.args(&self.arguments).current_dir(&self.folder);
         let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
         let output = tokio::time::timeout(COMMAND_TIMEOUT, running)
             .await

@@ -1,6 +1,7 @@
 //! The presets, the options and the environment, resolved into providers.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,7 +28,8 @@ pub struct Providers {
 
 impl Providers {
     /// Does no I/O.
-    pub fn new(options: &Options, environment: &Environment) -> Self {
+    /// The command that prints a key runs in `folder`.
+    pub fn new(options: &Options, environment: &Environment, folder: &Path) -> Self {
         let configured = options.providers.values();
         let secret_variables: BTreeSet<_> = (PRESETS.iter().map(|preset| preset.key_variable))
             .chain(configured.map(|provider| provider.api_key_env.as_deref()))
@@ -39,6 +41,7 @@ impl Providers {
             options,
             http: Http::new(idle_timeout, environment),
             environment: environment.clone().hiding(&secret_variables),
+            folder,
         };
         let names = PRESETS.iter().map(|preset| preset.name);
         let names = names.chain(options.providers.keys().map(String::as_str));
@@ -85,6 +88,7 @@ impl Providers {
 struct Setup<'a> {
     options: &'a Options,
     environment: Environment,
+    folder: &'a Path,
     http: Arc<Http>,
 }
 
@@ -154,7 +158,7 @@ impl Setup<'_> {
                     .unwrap_or_default(),
             );
         }
-        Credentials::find(variables, command, &self.environment)
+        Credentials::find(variables, command, &self.environment, self.folder)
     }
 }
 

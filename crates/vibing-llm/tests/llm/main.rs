@@ -25,7 +25,7 @@ const BOTH: [&str; 2] = ["anthropic", "openai"];
 
 fn providers(options: Value, variables: &[(&str, &str)]) -> Providers {
     let options: Options = serde_json::from_value(options).unwrap();
-    Providers::new(&options, &variables.iter().copied().collect())
+    Providers::new(&options, &variables.iter().copied().collect(), "/".as_ref())
 }
 
 /// The provider `name`, moved to `url`. "compatible" is an Anthropic-compatible server.

@@ -78,9 +78,13 @@ async fn printed_by_child(variables: &[(&str, &str)]) -> String {
 #[ignore = "the other tests here run it as a process"]
 async fn child() {
     if std::env::var("CHILD").is_ok() {
-        let provider = Providers::new(&Options::default(), &std::env::vars_os().collect())
-            .get("anthropic")
-            .unwrap();
+        let provider = Providers::new(
+            &Options::default(),
+            &std::env::vars_os().collect(),
+            "/".as_ref(),
+        )
+        .get("anthropic")
+        .unwrap();
         let mut chat = Chat::with(provider);
         let reply = chat.send(Default::default()).await;
         eprintln!("{reply:?} after {} retries", chat.retries.len());

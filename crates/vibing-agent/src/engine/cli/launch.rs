@@ -13,7 +13,7 @@ use vibing_tools::shell::child;
 use super::wire::SERVER;
 use crate::{App, Error, Result};
 
-const STATUS_PATIENCE: Duration = Duration::from_secs(4);
+const STATUS_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// It reads no settings of the project, and runs no hook, command or server of anyone's. The user's
 /// own settings are read, since they may say how it signs in.
@@ -132,7 +132,7 @@ pub async fn account(app: &App, path: &Path) -> Result<Option<String>> {
     command.args(["--setting-sources=user", "auth", "status", "--json"]);
     let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
     let unknown = || Error::refused(format!("`{} auth status` gave no answer", path.display()));
-    let output = tokio::time::timeout(STATUS_PATIENCE, running).await;
+    let output = tokio::time::timeout(STATUS_TIMEOUT, running).await;
     let output = output
         .map_err(|_| unknown())?
         .map_err(Error::file("run", path))?;
