@@ -23,6 +23,7 @@ return {
             },
             takes = "a table",
           },
+          on_quit = { type = "string", enum = { "continue", "cancel" }, default = "continue", takes = "\"continue\" or \"cancel\"" },
         },
         takes = "a table",
       },

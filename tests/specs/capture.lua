@@ -121,5 +121,5 @@ t.test("doctor names the keys of config.yaml that are no options", function(worl
   world:write(world.home .. "/.config/vibing/config.yaml", yaml)
   local said = run(world, "doctor").stdout
   t.has(said, "config.yaml: permissions.denny is not an option")
-  t.eq(t.count(said, "is no option"), 1)
+  t.eq(t.count(said, "is not an option"), 1)
 end)

@@ -140,6 +140,7 @@ t.test("with on_quit = cancel, the server ends with Neovim, and its turn is kept
     ed = world:editor()
     ed:chat(path)
     t.has(ed:wait_text("◇ Interrupted"), "Unfinished")
+    ed:quit()
   end
 end)
 

@@ -119,6 +119,7 @@ t.test("a rename asks with its diff, moves a file, and yields to typing meanwhil
     return vim.uri_from_fname(world:path(name))
   end
   local ed = world:chat({ permissions = { mode = "default" } })
+  ed:cmd("set lines=40")
   local changes = {
     { kind = "rename", oldUri = uri("foo.md"), newUri = uri("bar.md") },
     { textDocument = { uri = uri("a.txt") }, edits = { { range = range(0, 0, 3), newText = "bar" } } },

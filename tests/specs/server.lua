@@ -176,13 +176,12 @@ end)
 
 t.test("the agent's own command cannot answer an approval", function(world)
   local waiting = world:chat(ASKS)
-  waiting:asks("Bash", { command = "touch one" })
+  world.server:add(t.call("Bash", { command = "touch one" }))
+  waiting:send("Go")
   local id, agent = wait_session(world, "waiting").id, world:chat({ permissions = { allow = { "Bash" }, deny = {} } })
   for _, prefix in ipairs({ "", "env -u VIBING_SERVER_PID " }) do
     local command = ("%s%s approve %s"):format(prefix, t.program, id)
-    local step = t.call("Bash", { command = command })
-    step.when = "SECOND"
-    t.has(agent:turn("SECOND", step, "Done."):results()[1].text, "Only the user")
+    t.has(agent:use("Bash", { command = command }).text, "Only the user")
   end
   t.eq({ waiting:status().state, world:read("one") }, { "waiting" })
 end)
@@ -263,11 +262,14 @@ t.test("clients that start at once over a stale socket share one server", functi
   t.wait_gone(killed)
   ed:kill()
   t.has(socket(world), ".sock")
-  local relays, answers = {}, 0
+  local relays, answers, ended = {}, 0, 0
   for n = 1, 6 do
     relays[n] = vim.fn.jobstart({ t.program, "daemon" }, {
       env = world:environment(),
       clear_env = true,
+      on_exit = function()
+        ended = ended + 1
+      end,
       on_stdout = function(_, lines)
         answers = answers + t.count(table.concat(lines), '"id":1')
       end,
@@ -278,7 +280,9 @@ t.test("clients that start at once over a stale socket share one server", functi
     return answers == 6
   end)
   t.eq(vibing(world, "stop").code, 0)
-  t.eq(vim.fn.jobwait(relays, 20000), { 0, 0, 0, 0, 0, 0 })
+  t.wait("every relay to end", function()
+    return ended == 6
+  end)
 end)
 
 t.test("a client of another version, or one that sends rubbish or stops reading, affects no other", function(world)
@@ -323,7 +327,8 @@ end)
 
 t.test("with no editor, editor tools say so and file tools work", function(world)
   world:write("a.txt", "on disk\n")
-  local calls = { { tool = "Editor", input = { operation = "buffers" } }, { tool = "Read", input = { file_path = "a.txt" } } }
+  local calls =
+    { { tool = "Editor", input = { operation = "buffers" } }, { tool = "Read", input = { file_path = "a.txt" } } }
   world.server:add({ blocks = calls }, "Done.")
   vibing(world, "ask", "Look")
   local results = world.server:last():results()

@@ -115,7 +115,8 @@ for _, ending in ipairs({ "quit", "kill" }) do
   t.test(("with on_quit = cancel, nothing outlives Neovim (%s)"):format(ending), function(world)
     local script = t.root .. "/crates/vibing-tools/src/mcp/scripted.sh"
     local servers = { s = { command = "bash", args = { script, "deaf" } } }
-    local ed = world:chat({ permissions = OPEN.permissions, mcp = { servers = servers }, agent = { on_quit = "cancel" } })
+    local ed =
+      world:chat({ permissions = OPEN.permissions, mcp = { servers = servers }, agent = { on_quit = "cancel" } })
     world.server:add(t.call("Bash", { command = STUBBORN }))
     ed:send("Go")
     local processes = { ed:server_pid(), pid(world, "pid"), pid(world, "deaf.pid") }

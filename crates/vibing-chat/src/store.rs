@@ -94,7 +94,21 @@ pub fn save(chat: &mut Chat) -> Result<()> {
     write(chat)
 }
 
-pub fn write(chat: &mut Chat) -> Result<()> {
+/// A view has written the file, which therefore lacks the drafts of the others.
+pub fn complete_write(chat: &mut Chat) -> Result<()> {
+    let (past, drafts) = chat.text.for_file();
+    if chat.text.bytes()[past.len()..] != drafts {
+        return write(chat);
+    }
+    chat.text.take_needs_save();
+    chat.text.tell_all(&Update::Saved {
+        stamp: chat.file.stamp.clone(),
+        whole: false,
+    });
+    Ok(())
+}
+
+fn write(chat: &mut Chat) -> Result<()> {
     prepare_folder(chat)?;
     loop {
         catch_up(chat)?;

@@ -151,9 +151,7 @@ pub fn handle(chat: &mut Chat, request: ChatRequest, text: Option<BString>) -> R
             turn::answer(chat, id, answer);
             Ok(())
         }
-        // The view has written the file. What is left is to add the other drafts to it.
-        ChatRequest::Write {} if chat.file.is_behind() => Ok(()),
-        ChatRequest::Write {} => store::write(chat),
+        ChatRequest::Write {} => store::complete_write(chat),
         ChatRequest::Draft { revision } => {
             // Without a text, the draft has come in the snapshot.
             if text.is_some_and(|text| !chat.text.set_typed(revision, text.into())) {

@@ -7,7 +7,7 @@ local M = {}
 local H = {}
 
 ---@class vibing.Output
----@field header? string The header line of the latest reply.
+---@field opening? string The latest message with its header, and the header of its reply.
 ---@field tick? integer The changedtick after our last write, while the next may join its undo step.
 ---@field undo_steps table<integer, true> The numbers of those that the latest reply has made.
 
@@ -68,15 +68,20 @@ end
 ---@param params { row: integer }
 function M.begin_reply(chat, params)
   local row = hunks.rebase(vim.deepcopy(chat.sync.changes), { first = params.row, last = params.row + 1, lines = {} })
-  chat.output = { header = H.line(chat.buf, row), undo_steps = {} }
+  local first = row
+  while first > 0 and not H.line(chat.buf, first):find("^## User <!%-%-") do
+    first = first - 1
+  end
+  local opening = table.concat(vim.api.nvim_buf_get_lines(chat.buf, first, row + 1, false), "\n")
+  chat.output = { opening = opening, undo_steps = {} }
 end
 
----Returns false if the user has undone or deleted the latest reply's header.
+---Returns false if the user has undone, changed or deleted the start of the latest turn.
 ---@param chat vibing.Chat
 ---@return boolean
 function M.has_reply(chat)
-  local lines = chat.output.header and vim.api.nvim_buf_get_lines(chat.buf, 0, -1, true)
-  return not lines or vim.list_contains(lines, chat.output.header)
+  local text = table.concat(vim.api.nvim_buf_get_lines(chat.buf, 0, -1, true), "\n")
+  return text:find(chat.output.opening or "", 1, true) ~= nil
 end
 
 ---The row on which the latest reply is being written, or was. A blank line separates it from the draft.

@@ -115,7 +115,12 @@ impl Service {
             }
             Request::Leave {} => {
                 let (service, client) = (self.clone(), client.clone());
-                async move { Ok(json!(service.left_running_by(&client).await)) }.boxed()
+                async move {
+                    let running = service.left_running_by(&client).await;
+                    service.disconnect(&client);
+                    Ok(json!(running))
+                }
+                .boxed()
             }
             _ => {
                 return Err(Error::new(

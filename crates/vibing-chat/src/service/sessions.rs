@@ -152,7 +152,7 @@ struct Described {
 
 fn describe(chat: &Chat) -> Option<Described> {
     let path = chat.file.path.to_string_lossy().into_owned();
-    let document = chat.is_loaded().then(|| chat.text.document())?;
+    let document = (chat.is_loaded() && !chat.is_unused()).then(|| chat.text.document())?;
     let first = document.exchanges().iter().find_map(|it| it.message);
     let first = first.map(|it| Draft::parse(&it.text()).message);
     let task = chat

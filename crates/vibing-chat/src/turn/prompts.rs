@@ -120,7 +120,10 @@ impl Prompts {
             }
             Answer::Yes(_) if call_was_edited => {
                 let above = &standing[..standing.len() - shown.map_or(0, str::len)];
-                correction(above.trim_end().lines().last().unwrap_or_default())
+                let call = above
+                    .lines()
+                    .rfind(|it| it.starts_with(|c: char| !c.is_whitespace()));
+                correction(call.unwrap_or_default())
             }
             answer => answer,
         };

@@ -319,7 +319,7 @@ pub struct McpServer {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Remote {
-    /// The Neovim socket that the daemon calls back.
+    /// The Neovim socket that the server calls back.
     pub socket_path: Option<String>,
     /// Without `remote.socket_path`, use this Neovim's own socket. If false, tools see only the disk.
     pub auto_detect: bool,
