@@ -1,4 +1,4 @@
----Holds what `setup()` was given. The daemon gets exactly that, and lays it over its own defaults.
+---Holds what `setup()` was given. The server gets exactly that, and lays it over its own defaults.
 local M = {}
 
 ---@type table<string, any> The given options, checked, and ready for JSON.

@@ -52,7 +52,7 @@ function M.on(event, listener)
   table.insert(listeners[event], listener)
 end
 
----Starts the daemon if need be. Without a callback, an error is shown as a message.
+---Connects to the server if need be. Without a callback, an error is shown as a message.
 ---@param method string
 ---@param params? table
 ---@param callback? vibing.Callback

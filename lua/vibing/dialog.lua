@@ -76,7 +76,7 @@ function M.keys(keys, topic)
   vim.cmd([[highlight default link VibingKey Special | syntax match VibingKey /^ \S\+\%( \S\+\)\=/]])
 end
 
----`vim.ui.select()`, with no call for a cancel. The built-in menu blocks, so it opens once the daemon's messages have
+---`vim.ui.select()`, with no call for a cancel. The built-in menu blocks, so it opens once the server's messages have
 ---been handled. It would also stay on the screen, and end in a hit-enter prompt.
 ---@generic T
 ---@param items T[]

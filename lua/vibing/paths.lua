@@ -22,7 +22,7 @@ function M.folder()
   return start and vim.startswith(current .. "/", start .. "/") and start or current
 end
 
----Identifies a file as it is now, if there is one. The daemon computes the same for chats.
+---Identifies a file as it is now, if there is one. The server computes the same for chats.
 ---@param path string
 ---@return string?
 function M.stamp(path)

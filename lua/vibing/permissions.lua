@@ -1,4 +1,4 @@
----The `/permissions` menu. It only composes slash commands and requests: the daemon checks and applies them.
+---The `/permissions` menu. It only composes slash commands and requests: the server checks and applies them.
 local chats = require("vibing.chat")
 local dialog = require("vibing.dialog")
 local output = require("vibing.chat.output")

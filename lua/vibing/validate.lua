@@ -1,7 +1,7 @@
 ---Checks options against the generated schema.
 local M = {}
 
----What the daemon's whole numbers can hold.
+---What the server's whole numbers can hold.
 local LARGEST = 2 ^ 31
 
 ---@class vibing.Schema

@@ -231,3 +231,13 @@ t.test("a plugin's view of a chat is coloured, and is no chat", function(world)
     t.eq(ed:eval("[&buftype, b:current_syntax, maparg('<CR>', 'n')]"), { buftype, "vibing", "" })
   end
 end)
+
+t.test("what is typed under the last reply of a chat with no draft is sent as the message", function(world)
+  local ed = world:editor()
+  world:write("old.vibing", "---\nvibing.nvim: true\n---\n\n## User\n\nWhy?\n\n## Assistant\n\nBecause.\n")
+  ed:chat("old.vibing")
+  world.server:add("Yes.")
+  ed:send("Really?")
+  ed:wait_text("Yes.")
+  t.eq(world.server:last():texts(), { "Why?", "Because.", "Really?" })
+end)

@@ -144,7 +144,7 @@ t.test("a missing, unable, hung or dead server is named in an error", function(w
   world:write("a.py", "foo\n")
   local ed = world:chat()
   servers.scripted(ed, vim.empty_dict())
-  ed:lua([[require("vibing.editor.lsp").patience_ms = 200]])
+  ed:lua([[require("vibing.editor.lsp").timeout_ms = 200]])
   t.eq({ lsp(ed, "hover", "a.py", 1, "foo") }, { "No language server is attached to a.py. Use Grep and Edit.", true })
   t.has(lsp(ed, "hover", "none.txt", 1, "foo"), "none.txt does not exist")
   t.has(lsp(ed, "format", "a.txt"), "scripted has no textDocument/formatting")

@@ -124,3 +124,11 @@ for _, ending in ipairs({ "quit", "kill" }) do
     vim.tbl_map(t.wait_gone, processes)
   end)
 end
+
+t.test("a background command in a process group of its own ends with the server", function(world)
+  local ed = world:chat(OPEN)
+  result(ed, { command = "set -m; sleep 300 >/dev/null 2>&1 & echo $! > pid" })
+  local server = ed:server_pid()
+  vim.uv.kill(server, "sigkill")
+  t.wait_gone(pid(world, "pid"))
+end)

@@ -49,6 +49,16 @@ pub enum Record {
     Filed,
 }
 
+impl Record {
+    fn is_part_of_exchange(&self) -> bool {
+        use Record::{Calling, Ended, Entry, Sent, Shown, Withdrawn};
+        matches!(
+            self,
+            Sent(_) | Shown { .. } | Entry(_) | Calling(_) | Ended(_) | Withdrawn
+        )
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sent {
     /// What the ledger files changes under. A message that steers a turn shares its id.
@@ -184,6 +194,9 @@ pub struct Journal {
     pub notice: Option<String>,
     /// Whether to read the file again would give something else, or repeat a notice.
     differs: bool,
+    /// Whether a record of the last exchange could not be written. The file then gets no more of
+    /// that exchange, since one with a gap and an end would be replayed as if it were exact.
+    has_gap: bool,
 }
 
 impl Journal {
@@ -291,10 +304,9 @@ impl Journal {
                     self.notice = Some(format!(
                         "A damaged record of the journal is passed over ({error})."
                     ));
-                    self.exchanges
-                        .last_mut()
-                        .into_iter()
-                        .for_each(|it| it.void = true);
+                    if let Some(exchange) = self.exchanges.last_mut() {
+                        exchange.void = true;
+                    }
                 }
             }
             self.read_to += line.len() as u64;
@@ -305,7 +317,10 @@ impl Journal {
 
     /// A failure does not stop the turn, whose text still reaches the buffer; it leaves a notice.
     pub fn append(&mut self, record: Record) {
-        if let Err(error) = self.write(&record) {
+        self.has_gap &= !matches!(record, Record::Sent(_));
+        let is_skipped = self.has_gap && record.is_part_of_exchange();
+        if !is_skipped && let Err(error) = self.write(&record) {
+            self.has_gap |= record.is_part_of_exchange();
             self.differs = true;
             self.notice = Some(Error::file("write", &self.path)(error).to_string());
         }

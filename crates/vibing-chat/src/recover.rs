@@ -13,7 +13,8 @@ use crate::message::Outgoing;
 use crate::replay;
 use crate::reply::INTERRUPTED;
 
-/// Whether anything was restored. The journal must be locked.
+/// Returns whether anything was restored. The journal must be locked. Queued messages go back to the
+/// draft, and the caller records that once the file has them.
 pub fn recover(chat: &mut Chat, journal: &mut Journal) -> bool {
     let own_path = chat.file.path.as_path().canonicalize().ok();
     let ours = |sent: &Sent| {
@@ -38,9 +39,10 @@ pub fn recover(chat: &mut Chat, journal: &mut Journal) -> bool {
             restore(chat, &exchange.sent, &unsaved.shown);
         }
     }
-    if !journal.queued.is_empty() {
-        chat.text.add_to_draft(&journal.queued.join("\n\n"));
-        journal.append(Record::Returned);
+    // An earlier recovery may have been killed just after it saved the file.
+    let queued = journal.queued.join("\n\n");
+    if !chat.text.typed().unwrap_or_default().contains(&queued) {
+        chat.text.add_to_draft(&queued);
     }
     true
 }

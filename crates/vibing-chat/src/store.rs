@@ -70,6 +70,9 @@ pub fn claim(chat: &mut Chat) -> Result<Records> {
     let has_recovered = chat.job.is_none() && recover::recover(chat, &mut journal);
     drop(journal);
     if has_recovered {
+        // If this fails, so does the next save, which reports it.
+        save(chat).ok();
+        records.journal.lock().append(Record::Returned);
         save_turns(chat)?;
     }
     Ok(records)

@@ -107,6 +107,9 @@ fn attach(
             .filter(|_| !is_there)
             .unwrap_or(snapshot.folder);
         template::fill_in(chat, new_session);
+        if let (None, Ok((file, _))) = (chat.text.typed(), chat.file.read()) {
+            chat.text.mark_end(&file);
+        }
         chat.folder = home.unwrap_or(chat.folder.clone());
     } else {
         turn::find_reply(chat);

@@ -9,7 +9,7 @@ local H = {}
 
 ---@alias vibing.CommandArgs { args: string, fargs: string[], range: integer, line1: integer, line2: integer, bang: boolean }
 
----Starts a chat. The daemon names its buffer and fills it; whatever is typed before that becomes the draft.
+---Starts a chat. The server names its buffer and fills it; whatever is typed before that becomes the draft.
 ---@param position? string
 ---@return vibing.Chat
 function M.new(position)

@@ -1,4 +1,4 @@
----Attaching files to the next message. The list itself is the `Context:` line of the draft, which the daemon writes.
+---Attaching files to the next message. The list itself is the `Context:` line of the draft, which the server writes.
 local absolute = require("vibing.paths").absolute
 local chats = require("vibing.chat")
 local notify = require("vibing.notify")

@@ -63,7 +63,7 @@ function M.attach(buf)
   H.sync()
 end
 
----A stamped header ends a fence that was left open, as it does for the daemon.
+---A stamped header ends a fence that was left open, as it does for the server.
 ---@param group string
 ---@param info string A pattern for what follows the opening mark.
 ---@param contains string

@@ -38,7 +38,7 @@ function M.unregister(name)
   registered[name:gsub("^/", ""):lower()] = false
 end
 
----For the daemon, which tells a skill from a message.
+---For the server, which tells a skill from a message.
 ---@return { name: string, description: string? }[]?
 function M.listed()
   local listed = {}

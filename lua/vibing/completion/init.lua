@@ -1,4 +1,4 @@
----Completion in chats. The daemon finds the items; Neovim's own menu, blink.cmp or nvim-cmp shows them.
+---Completion in chats. The server finds the items; Neovim's own menu, blink.cmp or nvim-cmp shows them.
 local chats = require("vibing.chat")
 local daemon = require("vibing.daemon")
 
@@ -22,7 +22,7 @@ local joined = {}
 ---@type string? The place that the menu was last asked for.
 local asked
 
----What the daemon needs to know of a chat that does not send its text.
+---What the server needs to know of a chat that does not send its text.
 ---@param chat vibing.Chat
 ---@return table
 function M.asker(chat)
@@ -56,7 +56,7 @@ function M.request_items(callback)
         label = item.word,
         labelDetails = { description = item.detail },
         kind = KINDS[item.kind],
-        -- The daemon has filtered already.
+        -- The server has filtered already.
         filterText = line:sub(completion.start + 1, col),
         sortText = ("%03d"):format(index),
         textEdit = { newText = item.word, range = range },

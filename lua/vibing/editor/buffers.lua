@@ -1,4 +1,4 @@
----Finding the buffer of a file, and keeping it in step with the daemon's changes.
+---Finding the buffer of a file, and keeping it in step with the server's changes.
 local content = require("vibing.editor.content")
 
 local M = {}
@@ -17,7 +17,7 @@ vim.api.nvim_create_autocmd({ "BufReadPost", "BufWritePost", "BufUnload" }, {
   end,
 })
 
----The daemon's name for a buffer: its canonical path, or with no file a relative name that no other
+---The server's name for a buffer: its canonical path, or with no file a relative name that no other
 ---Neovim uses.
 ---@param buf integer
 ---@return string
@@ -37,7 +37,7 @@ function M.is_file(buf)
   return vim.bo[buf].buftype == "" and vim.startswith(vim.api.nvim_buf_get_name(buf), "/")
 end
 
----The loaded buffer that the daemon calls `path`.
+---The loaded buffer that the server calls `path`.
 ---@param path string
 ---@return integer?
 function M.find(path)

@@ -1,4 +1,4 @@
----What the editor knows that a message can mention. The daemon applies the read rules.
+---What the editor knows that a message can mention. The server applies the read rules.
 local M = {}
 
 ---@class vibing.editor.Location

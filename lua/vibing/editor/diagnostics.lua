@@ -46,13 +46,13 @@ function H.is_current(buf)
   return last.tick == vim.api.nvim_buf_get_changedtick(buf) and vim.uv.now() - last.at >= QUIET_MS
 end
 
----Answers with `answer()` once the diagnostics of `bufs` are about their present text, or after `patience`.
+---Answers with `answer()` once the diagnostics of `bufs` are about their present text, or after `timeout`.
 ---@param bufs integer[]
----@param patience integer
+---@param timeout integer
 ---@param answer fun(): any
-function H.when_current(bufs, patience, answer)
+function H.when_current(bufs, timeout, answer)
   return lsp.poll(function(waited)
-    if waited >= patience then
+    if waited >= timeout then
       for _, buf in ipairs(bufs) do
         H.note(buf, 0)
       end

@@ -1,4 +1,4 @@
----The one entry point for the daemon's calls into the editor.
+---The one entry point for the server's calls into the editor.
 ---
 ---An operation is named `MODULE.FUNCTION`, after a file beside this one. It returns its answer, or
 ---raises an error. To answer later it returns a function, which is given `reply(error, value)`.
@@ -24,7 +24,7 @@ local function send(call, reply)
   if type(reply) == "table" then
     reply.state = state.take()
   end
-  -- The daemon may be gone by now.
+  -- The server may be gone by now.
   pcall(vim.rpcnotify, call.channel, "reply", call.id, reply)
 end
 

@@ -38,7 +38,7 @@ local function diagnostics(buf, first, last)
   return found
 end
 
----The daemon applies the read rules. A text over the limit is only measured.
+---The server applies the read rules. A text over the limit is only measured.
 ---@param request { id: integer, exact: boolean, limit: integer, nearby: { lines: integer, bytes: integer } }
 ---@return table
 function M.read(request)

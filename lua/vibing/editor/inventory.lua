@@ -1,4 +1,4 @@
----What is open in the editor. The daemon applies the read rules before any text goes further.
+---What is open in the editor. The server applies the read rules before any text goes further.
 local buffers = require("vibing.editor.buffers")
 local windows = require("vibing.editor.windows")
 

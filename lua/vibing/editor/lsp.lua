@@ -1,4 +1,4 @@
----Puts the daemon's questions to language servers. Nothing here waits: each answer comes by `reply`.
+---Puts the server's questions to language servers. Nothing here waits: each answer comes by `reply`.
 local hidden = require("vibing.editor.hidden")
 local starts = require("vibing.editor.starts")
 
@@ -6,7 +6,7 @@ local M = {}
 local H = {}
 
 ---How long a server may take to start, to finish indexing, or to answer.
-M.patience_ms = 30000
+M.timeout_ms = 30000
 
 ---How long after a file is loaded its server may yet be started.
 local ATTACH_MS = 500
@@ -76,7 +76,7 @@ function M.servers(request)
         worked_at = waited
       end
     end
-    if (wait or (worked_at and waited - worked_at < QUIET_MS)) and waited < M.patience_ms then
+    if (wait or (worked_at and waited - worked_at < QUIET_MS)) and waited < M.timeout_ms then
       return nil
     end
     return H.describe(buf or 0, clients, request.method, worked_at ~= nil)
@@ -108,7 +108,7 @@ function H.describe(buf, clients, method, awaited)
     end
   end
   if clients[1] and not servers[1] then
-    error(("The language server %s has not started after %g s"):format(clients[1].name, M.patience_ms / 1000), 0)
+    error(("The language server %s has not started after %g s"):format(clients[1].name, M.timeout_ms / 1000), 0)
   end
   local width = vim.bo[buf].shiftwidth > 0 and vim.bo[buf].shiftwidth or vim.bo[buf].tabstop
   local formatting = { tabSize = width, insertSpaces = vim.bo[buf].expandtab }
@@ -185,9 +185,9 @@ function M.request(request)
     local function check()
       if not sent or M.invoke(client, "is_stopped") then
         finish("has stopped")
-      elseif vim.uv.now() - began >= M.patience_ms and not watchdog:is_closing() then
+      elseif vim.uv.now() - began >= M.timeout_ms and not watchdog:is_closing() then
         M.invoke(client, "cancel_request", id)
-        finish(("has not answered for %g s"):format(M.patience_ms / 1000))
+        finish(("has not answered for %g s"):format(M.timeout_ms / 1000))
       end
     end
     if not watchdog:is_closing() then

@@ -1,4 +1,4 @@
----Runs the model's Ex commands and Lua, once the daemon has authorised them.
+---Runs the model's Ex commands and Lua, once the server has authorised them.
 local windows = require("vibing.editor.windows")
 
 local M = {}

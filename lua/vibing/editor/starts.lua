@@ -1,4 +1,4 @@
----Holds back the start of some language servers for files that the agent loads. The daemon says which servers, by id.
+---Holds back the start of some language servers for files that the agent loads. The server says which servers, by id.
 ---
 ---Loading a file runs the user's `FileType` autocommands, and nothing tells beforehand which servers those will start.
 ---So `vim.lsp.start` is wrapped. It behaves as usual for every buffer that the user has opened or entered.

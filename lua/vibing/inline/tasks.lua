@@ -1,4 +1,4 @@
----The actions and questions that the daemon has been given, and that have not ended.
+---The actions and questions that the server has been given, and that have not ended.
 local daemon = require("vibing.daemon")
 local targets = require("vibing.inline.target")
 
@@ -87,7 +87,7 @@ function M.is_idle()
   return next(running) == nil
 end
 
----Lets the daemon drop a conversation.
+---Lets the server drop a conversation.
 ---@param id integer
 function M.forget(id)
   if daemon.running() then

@@ -34,6 +34,8 @@ pub struct Text {
     /// The draft that no view has: the file's, or what closed views have left. The next new view gets it.
     spare: Vec<u8>,
     needs_save: bool,
+    /// The last lines of a chat that was opened with no draft.
+    original_end: Option<Vec<u8>>,
 }
 
 impl Text {
@@ -113,7 +115,7 @@ impl Text {
             view.push(edits);
             let draft = &self.bytes[self.past.0..];
             if draft != old_draft {
-                view.draft_was_edited(draft);
+                view.draft_was_edited(&old_draft, draft);
             }
         }
     }
@@ -144,6 +146,27 @@ impl Text {
             follow: Some(edit.first),
             ..[edit].into()
         });
+    }
+
+    /// Remembers where the chat's `file` ended when it was opened. See [`Self::make_draft`].
+    pub fn mark_end(&mut self, file: &[u8]) {
+        let text = file.trim_ascii_end();
+        self.original_end = text.rfind("\n## ").map(|at| text[at..].to_vec());
+    }
+
+    /// Adds a draft to a chat that has none. Returns true if the user had typed under the last
+    /// reply, in which case that text has moved to the draft.
+    pub fn make_draft(&mut self) -> bool {
+        let original = self.original_end.take();
+        let end = original.and_then(|it| Some(self.bytes.rfind(&it)? + it.len()));
+        let (kept, typed) = self.bytes.split_at(end.unwrap_or(self.bytes.len()));
+        let message = typed.trim_ascii().to_str_lossy().into_owned();
+        if !message.is_empty() {
+            let edits = LineEdit::between(&self.bytes, &[kept, b"\n"].concat());
+            self.edit(edits);
+        }
+        self.set_draft(&Draft::parse(&message));
+        !message.is_empty()
     }
 
     /// Adds to the end of the active draft.

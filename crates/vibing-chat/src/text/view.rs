@@ -39,9 +39,14 @@ impl View {
         }));
     }
 
-    pub fn draft_was_edited(&mut self, draft: &[u8]) {
+    pub fn draft_was_edited(&mut self, old: &[u8], new: &[u8]) {
         self.draft_revision = self.revision;
-        self.typed = self.typed.take().map(|typed| drafts::join([draft, &typed]));
+        if let Some(typed) = &mut self.typed {
+            *typed = match new.strip_prefix(old).filter(|_| !old.is_empty()) {
+                Some(added) => [typed, added].concat(),
+                None => drafts::join([new, typed]),
+            };
+        }
     }
 }
 

@@ -29,7 +29,9 @@ pub struct Remote {
 pub fn send_draft(chat: &mut Chat) -> Result<bool> {
     let Some(typed) = chat.text.typed() else {
         chat.text.frontmatter()?;
-        chat.text.set_draft(&Draft::default());
+        if chat.text.make_draft() {
+            return send_draft(chat);
+        }
         return Err(Error::refused(
             "Type the message under `## User`, at the end.",
         ));

@@ -38,10 +38,16 @@ impl Gate {
         }
     }
 
-    /// Call this after a command of the agent's. If it ran git, what is checked out is its own doing.
+    /// Call this after a command of the agent's. If it can switch branches or start a merge, what is
+    /// checked out now is its own doing.
     pub fn note_command(&self, line: &str) {
+        const PROGRAMS: [&str; 4] = ["git", "gh", "jj", "Git"];
+        const MOVES: &str =
+            "am bisect branch checkout co edit merge new pick pull rebase revert stash switch";
         let mut words = line.split(|it: char| !it.is_alphanumeric());
-        if words.any(|word| ["git", "gh", "jj", "Git"].contains(&word)) {
+        if words.any(|word| PROGRAMS.contains(&word))
+            && words.any(|word| MOVES.split(' ').any(|it| it == word))
+        {
             *self.chat.checkout.lock() = Checkout::of(&self.chat.site.root);
         }
     }

@@ -147,11 +147,11 @@ impl Servers {
     }
 
     /// The tools for a project. A server that is still starting is waited for until it has had
-    /// `patience`, so one that hangs delays only the first turn.
-    pub async fn tools(&self, root: &Path, patience: Duration) -> Registry {
+    /// `timeout`, so one that hangs delays only the first turn.
+    pub async fn tools(&self, root: &Path, timeout: Duration) -> Registry {
         let mut offered = Vec::new();
         for server in self.servers(root, true) {
-            let offers = server.offers(patience).await;
+            let offers = server.offers(timeout).await;
             offered.extend(offers.into_iter().map(|offer| (server.clone(), offer)));
         }
         let pairs = offered

@@ -92,12 +92,12 @@ impl Server {
         });
     }
 
-    /// Waits until it has started, or has been starting for `patience`.
-    pub async fn offers(&self, patience: Duration) -> Vec<Offer> {
+    /// Waits until it has started, or has been starting for `limit`.
+    pub async fn offers(&self, limit: Duration) -> Vec<Offer> {
         let phase = self.live.borrow().phase.clone();
         if let Phase::Starting(since) = phase {
             timeout(
-                patience.saturating_sub(since.elapsed()),
+                limit.saturating_sub(since.elapsed()),
                 self.once(|phase| !matches!(phase, Phase::Starting(_))),
             )
             .await

@@ -39,15 +39,15 @@ async fn call<T: DeserializeOwned>(
     context: &Context,
     operation: &str,
     arguments: Value,
-    patience: Duration,
+    limit: Duration,
 ) -> Result<T, ToolError> {
     let editor = context.workspace.editor();
     let editor = editor.ok_or_else(|| ToolError::new("No editor is connected"))?;
-    let answer = tokio::time::timeout(patience, editor.call(operation, arguments)).await;
+    let answer = tokio::time::timeout(limit, editor.call(operation, arguments)).await;
     let answer = answer.map_err(|_| {
         ToolError(format!(
             "Neovim has not answered for {} s: it is busy, or waits for the user at a prompt",
-            patience.as_secs()
+            limit.as_secs()
         ))
     })?;
     Ok(serde_json::from_value(answer?)?)

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::Stdio;
 
+use bstr::ByteSlice;
 use rustix::process::{Pid, test_kill_process_group};
 use tokio::process::{Child, Command};
 use vibing_core::environment::Environment;
@@ -18,26 +19,35 @@ const HIDDEN: [&str; 6] = [
     "NVIM_LISTEN_ADDRESS",
 ];
 
-/// Waits inside a process group until its input closes, and then ends the group, along with any
-/// that its members have started, as `timeout` does. The kernel closes that input however the
-/// server ends. TERM comes first, so that programs can remove their lock files.
+/// Waits inside a process group until its input closes, and then ends the group. It also ends the
+/// groups that the command has started in our session, as `timeout` does: those whose parent is
+/// ours, and those that have the variable `$1`. The kernel closes the input however the server ends.
+/// TERM comes first, so that programs can remove their lock files.
 const KEEPER: &str = r#"
 trap '' HUP INT TERM
 read -r _
-others=$(ps -A -o pid= -o ppid= -o pgid= | awk -v own="${1:-$$}" '
-  { parent[$1] = $2; group[$1] = $3 }
+marked=$(grep -lsxz "$1" /proc/[0-9]*/environ | tr -d '\n')
+others=$(ps -A -o pid= -o ppid= -o pgid= -o sess= | awk -v self=$$ -v marked="$marked" '
+  { parent[$1] = $2; group[$1] = $3; session[$1] = $4 }
   END {
-    ours[own]
+    ours[group[self]]
     do {
       more = 0
-      for (p in parent)
-        if (!(group[p] in ours) && group[parent[p]] in ours) { ours[group[p]]; more = 1; print "-" group[p] }
+      for (p in parent) {
+        is_marked = index(marked, "/" p "/") && session[p] == session[self]
+        if (!(group[p] in ours) && (is_marked || group[parent[p]] in ours)) {
+          ours[group[p]]; more = 1; print "-" group[p]
+        }
+      }
     } while (more)
   }')
 kill -s TERM -- $others 0
 sleep 1
 kill -s KILL -- $others 0
 "#;
+
+/// Has the same value in a command and in all that the command starts.
+const GROUP: &str = "VIBING_GROUP";
 
 /// Holds the server's process id in every child, so that the server knows its own commands.
 pub const SERVER_PID: &str = "VIBING_SERVER_PID";
@@ -55,50 +65,89 @@ pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command
 
 /// A child and all that it starts. Dropping this ends them, within about a second.
 pub struct Group {
-    id: i32,
+    id: Pid,
     keeper: Child,
+    /// [`GROUP`] and its value, as they stand in a process's environment.
+    marker: String,
     /// Where the keeper finds `ps` and `awk`.
     path: Option<OsString>,
 }
 
 impl Group {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
-        // The keeper comes first, so that the child is never without one.
-        let path = command
-            .as_std()
-            .get_envs()
-            .find(|(name, _)| *name == "PATH");
+        let mut variables = command.as_std().get_envs();
+        let path = variables.find(|(name, _)| *name == "PATH");
         let path = path.and_then(|(_, value)| value.map(OsString::from));
-        let mut keeper = keeper(None, path.as_deref())?;
-        let id = keeper.id().and_then(|id| id.try_into().ok());
+        let value = format!("{:x}", fastrand::u64(..));
+        let marker = format!("{GROUP}={value}");
+        // The keeper comes first, so that the child is never without one.
+        let mut keeper = keeper(None, &marker, path.as_deref())?;
+        let id = keeper
+            .id()
+            .and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let id = id.ok_or_else(|| io::Error::other("sh ended at once"))?;
-        match command.process_group(id).spawn() {
-            Ok(child) => Ok((child, Self { id, keeper, path })),
+        command.env(GROUP, value).process_group(id.as_raw_pid());
+        match command.spawn() {
+            Ok(child) => Ok((
+                child,
+                Self {
+                    id,
+                    keeper,
+                    marker,
+                    path,
+                },
+            )),
             Err(error) => keeper.start_kill().and(Err(error)),
         }
     }
 
-    /// For when the child has ended: the group, if anything that it started is still in it.
+    /// For when the child has ended. Returns the group if anything that it started still runs.
     pub async fn survivors(mut self) -> Option<Self> {
         self.keeper.start_kill().ok()?;
         self.keeper.wait().await.ok()?;
-        test_kill_process_group(Pid::from_raw(self.id)?).ok()?;
-        self.keeper = keeper(Some(self.id), self.path.as_deref()).ok()?;
+        let group = test_kill_process_group(self.id).is_ok().then_some(self.id);
+        if group.is_none() && !is_in_session(&self.marker, self.id) {
+            return None;
+        }
+        self.keeper = keeper(group, &self.marker, self.path.as_deref()).ok()?;
         Some(self)
     }
 }
 
+/// Whether a process in our session has `variable`. One that has left the session is a daemon, such
+/// as an SSH agent, which is meant to stay. Only processes from `first` on are looked at.
+fn is_in_session(variable: &str, first: Pid) -> bool {
+    let read = |file: String| std::fs::read(format!("/proc/{file}")).unwrap_or_default();
+    let session = |process: &str| {
+        let stat = read(format!("{process}/stat"));
+        let (_, fields) = stat.rsplit_once_str(") ")?;
+        fields.split_str(" ").nth(3).map(<[u8]>::to_vec)
+    };
+    let last = read("sys/kernel/ns_last_pid".into());
+    let last = last.to_str_lossy().trim().parse().unwrap_or(i32::MAX);
+    // Process ids start again from the lowest when they run out.
+    let is_newer = |id: i32| last < first.as_raw_pid() || id > first.as_raw_pid();
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let names = entries.filter_map(|it| it.file_name().into_string().ok());
+    names.filter(|it| it.parse().is_ok_and(is_newer)).any(|it| {
+        let variables = read(format!("{it}/environ"));
+        variables
+            .split_str("\0")
+            .any(|it| it == variable.as_bytes())
+            && session(&it) == session("self")
+    })
+}
+
 /// Joins `group`, or leads a new one.
-fn keeper(group: Option<i32>, path: Option<&OsStr>) -> io::Result<Child> {
+fn keeper(group: Option<Pid>, marker: &str, path: Option<&OsStr>) -> io::Result<Child> {
     Command::new("/bin/sh")
-        .args(["-c", KEEPER, "vibing-keeper"])
-        .args(group.map(|id| id.to_string()))
+        .args(["-c", KEEPER, "vibing-keeper", marker])
         .env_clear()
         .envs(path.map(|path| ("PATH", path)))
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .process_group(group.unwrap_or(0))
+        .process_group(Pid::as_raw(group))
         .spawn()
 }

@@ -165,7 +165,7 @@ impl Pump {
         }
     }
 
-    /// Gives the amount that is unread.
+    /// Returns the amount that is unread.
     fn keep(&self, count: usize) -> usize {
         let mut output = self.output.lock();
         output.shown.push(&self.buffer[..count]);
