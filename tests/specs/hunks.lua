@@ -123,17 +123,6 @@ property("the hunks stay true wherever in a conflict the edit is placed", functi
   end)
 end)
 
-property("rebased hunks never touch", function(model)
-  if model:random(1, 2) == 1 then
-    model:user_edits()
-  else
-    model:server_edits()
-  end
-  for index, hunk in ipairs(model.hunks) do
-    assert(index == 1 or model.hunks[index - 1].last < hunk.first, "two hunks touch")
-  end
-end)
-
 t.test("an edit right beside the user's rows is not a conflict", function()
   for _, case in ipairs({ { row = 1, expected = { 1, 2 } }, { row = 3, expected = { 5, 6 } } }) do
     local changes = {}

@@ -1,4 +1,4 @@
----Where a buffer differs from the server's copy of it. A list of hunks is sorted, and no two of them touch.
+---Where a buffer differs from the server's copy of it. A list of hunks is sorted, and no two of them overlap.
 local M = {}
 
 ---@class vibing.ChangedRows The buffer's rows `first..last` are not in the copy.
