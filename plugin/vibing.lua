@@ -52,7 +52,7 @@ command("VibingSetFileTitle", "chat.commands", "name_file", "Name the chat's fil
 command("VibingChats", "library", "pick", "Pick a saved chat; with !, a deleted one", { nargs = "*", bang = true })
 
 command("VibingPreview", "preview", "open", "Review the changes that are not yet accepted")
-command("VibingAccept", "preview", "accept", "Keep all changes")
+command("VibingAccept", "preview", "accept", "Keep all changes; with !, undo that", { bang = true })
 command("VibingReject", "preview", "reject", "Take all changes back; with !, undo that", { bang = true })
 
 local inline = { nargs = "*", range = true, complete = "complete" }
@@ -127,4 +127,36 @@ vim.api.nvim_create_autocmd("BufFilePost", {
       vim.cmd("silent edit +$")
     end
   end,
+})
+
+-- A reject must tell the user's saves from the agent's changes, also in a Neovim that has no chat.
+local saves = vim.api.nvim_create_augroup("vibing.saves", {})
+
+vim.api.nvim_create_autocmd({ "BufReadPost", "BufWritePost" }, {
+  group = saves,
+  callback = function(event)
+    if event.match == vim.api.nvim_buf_get_name(event.buf) then
+      vim.b[event.buf].vibing_stamp = require("vibing.paths").stamp(event.match)
+    end
+  end,
+})
+
+for suffix, is_written in pairs({ Pre = false, Post = true }) do
+  vim.api.nvim_create_autocmd({ "BufWrite" .. suffix, "FileWrite" .. suffix, "FileAppend" .. suffix }, {
+    group = saves,
+    callback = function(event)
+      if require("vibing.paths").has_commands() then
+        require("vibing.editor.saves").on_write(event.match, is_written)
+      end
+    end,
+  })
+end
+
+vim.api.nvim_create_autocmd({ "BufModifiedSet", "BufLeave", "FocusLost", "CursorHold" }, {
+  group = saves,
+  callback = vim.schedule_wrap(function()
+    if require("vibing.paths").has_commands() then
+      require("vibing.editor.saves").find_silent_writes()
+    end
+  end),
 })

@@ -30,4 +30,17 @@ function M.stamp(path)
   return stat and ("%d.%d:%d"):format(stat.mtime.sec, stat.mtime.nsec, stat.size)
 end
 
+---The folder in which each command that the agent is running has a folder of its own.
+---@return string
+function M.commands()
+  local state = vim.env.XDG_STATE_HOME
+  return (state and vim.startswith(state, "/") and state or vim.uv.os_homedir() .. "/.local/state") .. "/vibing/commands"
+end
+
+---@return boolean
+function M.has_commands()
+  local listing = vim.uv.fs_scandir(M.commands())
+  return listing ~= nil and vim.uv.fs_scandir_next(listing) ~= nil
+end
+
 return M

@@ -282,7 +282,7 @@ t.test("a command's changes reach clean buffers, and a save during it stays the 
   t.has(ed:text(), "### Modified Files\n\nchanged\nremoved\n\n")
   local buffers = "map(['changed', 'removed', 'saved'], {_, n -> getbufline(n, 1)[0] .. getbufvar(n, '&modified')})"
   ed:cmd("checktime")
-  t.eq(ed:eval(buffers), { "b0", "0", "mine0" })
+  t.eq(ed:eval(buffers), { "b0", "a0", "mine0" })
   reject(ed)
   t.eq(ed:eval(buffers), { "a0", "a0", "mine0" })
   t.eq(world:read("removed"), "a\n")

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use vibing_core::environment::Environment;
 use vibing_core::options::{Chat, SaveLocation};
+use vibing_tools::ledger::announce;
 use vibing_tools::project::Project;
 use vibing_tools::workspace::Workspace;
 
@@ -122,7 +123,7 @@ pub fn replace_file_if(
     new.as_file().sync_data()?;
     let wanted = still_wanted();
     if wanted {
-        new.persist(path)?;
+        announce(&path, || new.persist(&path))?;
     }
     Ok(wanted)
 }

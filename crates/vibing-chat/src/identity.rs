@@ -47,27 +47,28 @@ pub fn id_in_file(path: &Path) -> Option<ChatId> {
     declared_id(Frontmatter::parse(&head.replace("\r\n", "\n")).ok()?)
 }
 
-fn owner_file(state: &Path, id: &ChatId) -> PathBuf {
-    state.join("owners").join(id.as_str())
+fn owner_file(state: &Path, id: &str) -> PathBuf {
+    state.join("owners").join(id)
 }
 
-fn owner(state: &Path, id: &ChatId) -> Option<PathBuf> {
+/// The file that a chat was last used from.
+pub fn owner(state: &Path, id: &str) -> Option<PathBuf> {
     match fs::read(owner_file(state, id)) {
         Ok(path) => Some(std::ffi::OsStr::from_bytes(&path).into()),
         // Version 0.2.0 kept no such note.
-        Err(_) => Journal::at(state, id.as_str()).last_path(),
+        Err(_) => Journal::at(state, id).last_path(),
     }
 }
 
 /// Whether another file owns `id`, and still has it. A chat that was only moved keeps its id.
 pub fn is_copy(state: &Path, id: &ChatId, path: &Path) -> bool {
-    let other = owner(state, id).filter(|owner| resolve(owner) != resolve(path));
+    let other = owner(state, id.as_str()).filter(|owner| resolve(owner) != resolve(path));
     other.is_some_and(|other| id_in_file(&other).as_ref() == Some(id))
 }
 
 /// Notes that the file at `path` owns `id`. If that fails, the journal still says so.
 pub fn set_owner(state: &Path, id: &ChatId, path: &Path) {
-    let (file, path) = (owner_file(state, id), resolve(path));
+    let (file, path) = (owner_file(state, id.as_str()), resolve(path));
     let bytes = path.as_os_str().as_bytes();
     if fs::read(&file).ok().as_deref() != Some(bytes) {
         let written = places::open_log(&file).and_then(|_| fs::write(&file, bytes));

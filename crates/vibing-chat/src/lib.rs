@@ -33,11 +33,13 @@ mod tests;
 mod text;
 mod trash;
 mod turn;
+mod upkeep;
 mod views;
 
 pub use client::{Client, Outbox};
 pub use outside_tools::tools as outside_tools;
 pub use service::Service;
+pub use upkeep::prune;
 
 use vibing_agent::{App, Error, Result};
 

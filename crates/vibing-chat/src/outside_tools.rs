@@ -11,7 +11,7 @@ use vibing_core::digest::Digest;
 use vibing_core::message::{ToolCall, ToolResult};
 use vibing_tools::gate::Gate;
 use vibing_tools::registry::{Context, Reads, Registry};
-use vibing_tools::{files, ledger, neovim};
+use vibing_tools::{files, neovim};
 
 use crate::approvals::OutsideChat;
 use crate::client::Caller;
@@ -73,23 +73,9 @@ impl OutsideTools {
         let changed = context.ledger.changed_in(&context.turn);
         if !changed.is_empty() {
             let files: Vec<_> = changed.iter().map(|it| it.to_string_lossy()).collect();
-            let news = json!({ "root": settings.root.to_string_lossy(), "files": files });
+            let news = json!({ "ledger": project.id, "files": files });
             editor.call("sessions.changed", news).await.ok();
         }
         Ok(result)
-    }
-
-    pub async fn review(
-        &self,
-        app: &App,
-        root: &Path,
-        request: ledger::Request,
-    ) -> Result<Value, Failure> {
-        let workspace = app.workspace(root);
-        Ok(self
-            .project(app, root)
-            .ledger
-            .answer(&workspace, request)
-            .await?)
     }
 }

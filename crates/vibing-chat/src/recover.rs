@@ -71,6 +71,7 @@ fn end_interrupted(chat: &Chat, journal: &mut Journal) {
     transcript.stop();
     transcript.apply(&Event::Note(INTERRUPTED.into()));
     if let (Some(records), Ok(workspace)) = (&chat.records, chat.workspace()) {
+        records.conversation.ledger.recover(&workspace);
         let changed = records.conversation.ledger.changed_in(&turn);
         transcript.write_modified_files(&places::names(&workspace, &changed));
     }

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use vibing_agent::{engine, places, unversioned};
 use vibing_tools::gate::Grants;
+use vibing_tools::ledger::announce;
 
 use crate::journal::Journal;
 use crate::{App, Error, Result, copies};
@@ -22,7 +23,7 @@ pub struct Origin {
     version: u32,
     pub path: PathBuf,
     root: PathBuf,
-    conversation: Option<String>,
+    pub conversation: Option<String>,
     pub deleted_at: Timestamp,
 }
 
@@ -54,7 +55,7 @@ pub fn put(
     let origin = serde_json::to_vec(&origin).map_err(Error::refused)?;
     places::replace_file(&folder.join(TEXT), text)
         .and_then(|()| places::replace_file(&folder.join(ORIGIN), &origin))
-        .and_then(|()| match fs::remove_file(path) {
+        .and_then(|()| match announce(path, || fs::remove_file(path)) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
             removed => removed,
         })

@@ -27,6 +27,7 @@ pub enum Request {
     /// Asks the server to end once no turn runs. Every later version must be able to send this.
     Retire {},
     Chat(ChatRequest),
+    Changes(ChangesRequest),
     Approval(ApprovalRequest),
     Inline(InlineRequest),
     Library(LibraryRequest),
@@ -51,18 +52,19 @@ impl Request {
 
     /// Whether it answers for the user, changes rules, or settles changes that wait for review.
     pub fn is_only_for_user(&self) -> bool {
-        use SessionsRequest::{Answer, Review, ReviewOutside};
+        use SessionsRequest::{Answer, Review};
         match self {
             Self::Chat(_)
             | Self::Approval(_)
             | Self::Permissions(_)
             | Self::Mcp(_)
+            | Self::Changes(_)
             | Self::Inline(_) => true,
             Self::Sessions(Review {
                 request: ledger::Request::Patch,
                 ..
             }) => false,
-            Self::Sessions(Answer { .. } | Review { .. } | ReviewOutside { .. }) => true,
+            Self::Sessions(Answer { .. } | Review { .. }) => true,
             _ => false,
         }
     }
@@ -200,9 +202,18 @@ pub enum InlineRequest {
         root: PathBuf,
         question: String,
     },
-    /// It needs only what is on disk, so it works after the server that ran the action has ended.
+}
+
+/// About the changes of a chat, an inline action or MCP clients. These need only what is on disk, so
+/// they work after the server that made the changes has ended.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangesRequest {
+    /// Whose change is the latest, in the work tree of `root` and among the client's own chats and
+    /// the ledger `also`. The reply is null, or has its `ledger`, its `root`, and its `view` if any.
+    Latest { root: PathBuf, also: Option<String> },
     Review {
-        session: String,
+        ledger: String,
         root: PathBuf,
         request: ledger::Request,
     },
@@ -399,11 +410,6 @@ pub enum SessionsRequest {
         pid: u32,
         caller: String,
         call: ToolCall,
-    },
-    /// About what MCP clients have changed.
-    ReviewOutside {
-        root: PathBuf,
-        request: ledger::Request,
     },
 }
 

@@ -110,7 +110,9 @@ async fn main() {
             at += 200;
             text[at] = b'#';
             let path = root.join("edited");
-            ledger.adopt("turn", &path, &before, &text).unwrap();
+            ledger
+                .adopt(&workspace, "turn", &path, &before, &text)
+                .unwrap();
         })
         .await;
     }

@@ -178,6 +178,45 @@ impl Reader {
         stdout_of(self.command().args(arguments).stdin(file).output()?)
     }
 
+    /// The tracked files that differ from HEAD, by their path from the top of the work tree.
+    pub fn dirty_files(&self) -> Result<HashSet<Vec<u8>>, GitError> {
+        let names =
+            self.run([&["diff"], &PLAIN_DIFF[..], &["--name-only", "-z", "HEAD"]].concat())?;
+        Ok(names.split_str("\0").map(Vec::from).collect())
+    }
+
+    /// The content of each object, or `None` where git has no such blob. A name can be `COMMIT:PATH`.
+    pub fn objects(&self, names: &[impl AsRef<[u8]>]) -> Result<Vec<Option<Vec<u8>>>, GitError> {
+        let output = self.batch("--batch=%(objecttype) %(objectsize)", names)?;
+        let mut rest = &output[..];
+        let mut next = || {
+            let header;
+            (header, rest) = rest.split_once_str("\n")?;
+            let (kind, size) = header.rsplit_once_str(" ")?;
+            let size: usize = size.to_str().ok()?.parse().ok()?;
+            let content = rest.get(..size)?;
+            rest = rest.get(size + 1..)?;
+            (kind == b"blob").then(|| content.to_vec())
+        };
+        Ok(names.iter().map(|_| next()).collect())
+    }
+
+    pub fn object_sizes(&self, names: &[&[u8]]) -> Result<Vec<Option<u64>>, GitError> {
+        let output = self.batch("--batch-check=%(objectsize)", names)?;
+        let sizes = output.lines().map(|it| it.to_str().ok()?.parse().ok());
+        Ok(sizes.collect())
+    }
+
+    /// Runs `git cat-file`, which takes one name a line. A name that has a newline matches nothing.
+    fn batch(&self, format: &str, names: &[impl AsRef<[u8]>]) -> Result<Vec<u8>, GitError> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let lines = names.iter().map(|it| it.as_ref().replace("\n", "//"));
+        let input = bstr::join("\n", lines);
+        self.run_with_input(&["cat-file", "--buffer", format], &input)
+    }
+
     pub fn text(&self, arguments: &[&str]) -> Result<String, GitError> {
         Ok(self.run(arguments)?.to_str_lossy().into())
     }

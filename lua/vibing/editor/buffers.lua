@@ -1,5 +1,6 @@
 ---Finding the buffer of a file, and keeping it in step with the server's changes.
 local content = require("vibing.editor.content")
+local paths = require("vibing.paths")
 
 local M = {}
 
@@ -54,7 +55,7 @@ function M.find(path)
 end
 
 ---@param request { path: string }
----@return { number: integer, tick: integer, modifiable: boolean, encoding: string?, unsaved: string? }?
+---@return { number: integer, tick: integer, modifiable: boolean, is_current: boolean, encoding: string?, unsaved: string? }?
 function M.get(request)
   local buf = M.find(request.path)
   if not buf then
@@ -64,6 +65,7 @@ function M.get(request)
     number = buf,
     tick = vim.api.nvim_buf_get_changedtick(buf),
     modifiable = vim.bo[buf].modifiable,
+    is_current = vim.b[buf].vibing_stamp == paths.stamp(request.path),
     encoding = content.encoding(buf),
   }
   if vim.bo[buf].modified or not M.is_file(buf) then
@@ -131,6 +133,7 @@ end
 local function adopt_file(buf, clean)
   intercept(buf, "BufWriteCmd", "silent keepalt lockmarks write!", function()
     vim.bo[buf].modified = not clean
+    vim.b[buf].vibing_stamp = paths.stamp(M.path(buf))
   end)
 end
 
@@ -160,24 +163,21 @@ function M.refresh(request)
   if not buf or vim.bo[buf].modified then
     return
   end
-  -- A buffer that was out of date, or that a plugin decodes, is for Neovim to read again.
-  local lines = vim.api.nvim_buf_get_lines(buf, 0, -1, true)
-  local faithful = content.get(buf, lines) == (request.before or "")
-  if not faithful or not content.set(buf, request.after or "", content.encoding(buf), lines) then
-    if request.after then
-      M.reload(buf)
-    end
-    return
-  end
-  if request.after then
-    adopt_file(buf, true)
-  else
-    intercept(buf, "FileChangedShell", "silent checktime " .. buf, function()
+  if not request.after then
+    -- The text stays, as it does for any deleted file. An emptied buffer would be saved by an autosave.
+    return intercept(buf, "FileChangedShell", "silent checktime " .. buf, function()
       vim.v.fcs_choice = ""
     end)
   end
+  -- A buffer that was out of date, or that a plugin decodes, is for Neovim to read again.
+  local lines = vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+  local faithful = not request.before or content.get(buf, lines) == request.before
+  if not faithful or not content.set(buf, request.after, content.encoding(buf), lines) then
+    return M.reload(buf)
+  end
+  adopt_file(buf, true)
   vim.bo[buf].modified = false
-  if request.after and vim.bo[buf].undofile then
+  if vim.bo[buf].undofile then
     -- An undo file counts only for the text that it was written with.
     vim.api.nvim_buf_call(buf, function()
       local file = vim.fn.undofile(vim.api.nvim_buf_get_name(buf))

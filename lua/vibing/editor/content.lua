@@ -2,6 +2,7 @@
 local M = {}
 
 local BOM = "\239\187\191"
+local FEW_HUNKS = 3
 local ENDINGS = { unix = "\n", dos = "\r\n", mac = "\r" }
 
 ---Big-endian to Neovim. iconv picks an order of its own for these names, so they go by way of little-endian.
@@ -116,6 +117,22 @@ function M.hunks(old, new)
   return hunks
 end
 
+---Makes the buffer's folds manual until the result is called. Neovim would compute them again for every hunk.
+---@param buf integer
+---@return fun() resume
+local function pause_folds(buf)
+  local methods = {}
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    methods[win] = vim.wo[win][0].foldmethod
+    vim.fn.win_execute(win, "noautocmd setlocal foldmethod=manual")
+  end
+  return function()
+    for win, method in pairs(methods) do
+      vim.fn.win_execute(win, "noautocmd setlocal foldmethod=" .. method)
+    end
+  end
+end
+
 ---Touches only the lines that differ, so that marks, folds and cursors stay with their text.
 ---@param buf integer
 ---@param old string[]
@@ -125,6 +142,7 @@ local function set_lines(buf, old, new)
     return vim.api.nvim_buf_set_lines(buf, 0, -1, true, new)
   end
   local hunks = M.hunks(old, new)
+  local resume_folds = #hunks > FEW_HUNKS and pause_folds(buf)
   for index = #hunks, 1, -1 do
     local old_start, old_count, new_start, new_count = unpack(hunks[index])
     local row = old_count == 0 and old_start or old_start - 1
@@ -135,6 +153,9 @@ local function set_lines(buf, old, new)
     else
       vim.api.nvim_buf_set_lines(buf, row, row + old_count, true, lines)
     end
+  end
+  if resume_folds then
+    resume_folds()
   end
 end
 

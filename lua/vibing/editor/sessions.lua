@@ -23,13 +23,10 @@ function M.connected()
 end
 
 ---Makes the changes of MCP clients what :VibingPreview shows outside a chat.
----@param request { root: string, files: string[] }
+---@param request { ledger: string, files: string[] }
 function M.changed(request)
-  require("vibing.preview").latest = {
-    request = function(params, callback)
-      require("vibing.daemon").request("sessions.review_outside", { root = request.root, request = params }, callback)
-    end,
-  }
+  local preview = require("vibing.preview")
+  preview.latest = preview.of_ledger(request.ledger, M.folder())
   require("vibing.status").announce("VibingChanged", { files = request.files })
 end
 

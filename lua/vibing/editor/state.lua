@@ -9,7 +9,7 @@ local watcher
 
 ---@type table<integer, boolean> The unmodified buffers whose next change is reported.
 local watched = {}
-local has_changed, saves, number = false, 0, 0
+local has_changed, number = false, 0
 
 ---Starts the reports. The first goes with this operation's reply.
 ---@param request { servers: string[] } The ids of the language servers to report.
@@ -42,7 +42,6 @@ function M.take()
   local running, enabled = require("vibing.editor.starts").present(watcher.servers)
   return {
     number = number,
-    saves = saves,
     loaded = loaded,
     modified = modified,
     running_servers = running,
@@ -97,7 +96,6 @@ function H.listen()
   vim.api.nvim_create_autocmd(events, {
     group = group,
     callback = function(event)
-      saves = saves + (event.event == "BufWritePost" and 1 or 0)
       if buffers.is_file(event.buf) then
         H.report_soon()
       end

@@ -1,5 +1,4 @@
 ---An action that may change its target: queueing it, and showing what came of it.
-local daemon = require("vibing.daemon")
 local notify = require("vibing.notify")
 local targets = require("vibing.inline.target")
 local tasks = require("vibing.inline.tasks")
@@ -24,13 +23,15 @@ end
 ---@param ending vibing.Ending
 function H.offer_review(task, ending)
   local preview, id, root = require("vibing.preview"), task.target.id, task.params.root
+  local subject = preview.of_ledger(ending.session, root)
   preview.latest = {
+    ledger = subject.ledger,
     response = vim.split(ending.reply or "", "\n", { plain = true }),
     request = function(request, callback)
       if (request.action == "accept" or request.action == "reject") and not request.parts then
         require("vibing.inline.marks").clear(id)
       end
-      daemon.request("inline.review", { session = ending.session, root = root, request = request }, callback)
+      subject.request(request, callback)
     end,
   }
   require("vibing.status").announce("VibingChanged", { files = ending.files })

@@ -11,8 +11,9 @@ local H = {}
 ---@field kind "added"|"modified"|"deleted"
 ---@field added integer
 ---@field removed integer
----@field binary boolean
----@field conflict boolean
+---@field binary? boolean
+---@field conflict? boolean
+---@field committed? boolean Whether the agent has committed its changes.
 ---@field problem? string
 
 ---@class vibing.Hunk
@@ -49,6 +50,7 @@ function H.counts(file)
   end
   return {
     { file.conflict and " conflict" or "", "VibingDiffConflict" },
+    { file.committed and " committed" or "", "Comment" },
     { " +" .. file.added, "Added" },
     { " -" .. file.removed, "Removed" },
   }
@@ -60,7 +62,9 @@ end
 ---@return string
 function H.fit(name, width)
   name = name:gsub("%c", "?")
-  if vim.api.nvim_strwidth(name) <= width then
+  if not name:find("[\128-\255]") then
+    return #name <= width and name or "…" .. name:sub(#name - width + 2)
+  elseif vim.api.nvim_strwidth(name) <= width then
     return name
   end
   name = vim.fn.strcharpart(name, math.max(vim.fn.strchars(name) - width, 0))
@@ -82,11 +86,20 @@ function M.files(pane, files)
     lines[index] = KINDS[file.kind][1] .. " " .. H.fit(file.name, room)
   end
   panes.fill(pane, lines)
-  for index, file in ipairs(files) do
+  M.mark_files(pane, files)
+end
+
+---Colours the files near the cursor, and adds their counts. Doing that for all could take seconds.
+---@param pane vibing.Pane
+---@param files vibing.PendingFile[]
+function M.mark_files(pane, files)
+  local row, reach = vim.api.nvim_win_get_cursor(pane.win)[1], vim.o.lines
+  vim.api.nvim_buf_clear_namespace(pane.buf, namespace, 0, -1)
+  for index = math.max(row - reach, 1), math.min(row + reach, #files) do
     vim.api.nvim_buf_set_extmark(pane.buf, namespace, index - 1, 0, {
       end_col = 1,
-      hl_group = KINDS[file.kind][2],
-      virt_text = H.counts(file),
+      hl_group = KINDS[files[index].kind][2],
+      virt_text = H.counts(files[index]),
       virt_text_pos = "right_align",
       hl_mode = "combine",
     })
@@ -124,12 +137,12 @@ end
 
 ---@param pane vibing.Pane
 ---@param file vibing.PendingFile
----@param diff { hunks: vibing.Hunk[], notice: string? }
+---@param diff { hunks: vibing.Hunk[], notice: string?, remarks: string[] }
 function M.diff(pane, file, diff)
   local lines, texts = {}, { diff.notice and (diff.notice:gsub("%c", " ")) }
   number_width = 1
   for index, hunk in ipairs(diff.hunks) do
-    local note = hunk.conflict and "conflict: - is the original, + has been edited since " or ""
+    local note = hunk.conflict and "conflict: - is the original, + has been edited since; o takes the original " or ""
     table.insert(texts, ("@@ %d/%d line %d %s@@"):format(index, #diff.hunks, hunk.line, note))
     table.insert(lines, { hunk = hunk })
     for _, row in ipairs(hunk.rows) do
@@ -154,6 +167,10 @@ function M.diff(pane, file, diff)
       end
     end
   end
+  local remarks = vim.tbl_map(function(remark)
+    return { { vim.fn.strtrans(remark), "Comment" } }
+  end, diff.remarks)
+  vim.api.nvim_buf_set_extmark(pane.buf, namespace, 0, 0, { virt_lines = remarks })
   require("vibing.preview.delta").colour(file.name, diff.hunks, function(spans)
     if M.lines ~= lines or not vim.api.nvim_buf_is_valid(pane.buf) then
       return

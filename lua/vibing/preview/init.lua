@@ -1,5 +1,6 @@
 ---Reviewing changes: what the commands and the chat's keys do.
 local notify = require("vibing.notify")
+local outcomes = require("vibing.preview.outcome")
 
 local M = {}
 local H = {}
@@ -7,16 +8,11 @@ local H = {}
 ---Whose changes are reviewed.
 ---@class vibing.Subject
 ---@field request fun(params: table, callback: vibing.Callback) Asks its ledger.
+---@field ledger? string The id of that ledger, unless it is a chat's.
 ---@field response? string[] What an inline action said, for a pane of its own.
 ---@field comment? fun(lines: string[], send: boolean) Takes the user's comments.
 
----What became of each file, by name.
----@class vibing.Outcome
----@field restored string[]
----@field conflicts string[]
----@field failures [string, string][]
-
----@type vibing.Subject? What is reviewed outside a chat: the latest inline action.
+---@type vibing.Subject? This Neovim's latest inline action, or its MCP clients.
 M.latest = nil
 
 local UNRECORDED = "No changes are on record here, so nothing can be restored"
@@ -47,15 +43,39 @@ function H.of_chat(chat)
   }
 end
 
----@return vibing.Subject?
-function H.subject()
+---@param ledger string
+---@param root string
+---@return vibing.Subject
+function M.of_ledger(ledger, root)
+  return {
+    ledger = ledger,
+    request = function(request, callback)
+      require("vibing.daemon").request("changes.review", { ledger = ledger, root = root, request = request }, callback)
+    end,
+  }
+end
+
+---In the preview or a chat, the subject is theirs. Elsewhere it is whatever changed something last.
+---@param on_subject fun(subject: vibing.Subject)
+function H.with_subject(on_subject)
   local chats, view = require("vibing.chat"), package.loaded["vibing.preview.view"]
-  local chat = chats.get() or (not M.latest and chats.latest())
-  local subject = view and view.subject() or chat and H.of_chat(chat) or M.latest
-  if not subject then
-    notify.info("There are no changes to review")
+  local subject = view and view.subject() or chats.get() and H.of_chat(chats.get() --[[@as vibing.Chat]])
+  if subject then
+    return on_subject(subject)
   end
-  return subject
+  local function choose(latest)
+    local chat = latest and latest.view and chats.by_id(latest.view) or not latest and chats.latest()
+    if chat then
+      on_subject(H.of_chat(chat))
+    elseif latest then
+      local is_known = M.latest and M.latest.ledger == latest.ledger
+      on_subject(is_known and M.latest or M.of_ledger(latest.ledger, latest.root))
+    else
+      notify.info("There are no changes to review")
+    end
+  end
+  local params = { root = require("vibing.paths").folder(), also = (M.latest or {}).ledger }
+  require("vibing.daemon").request("changes.latest", params, notify.unless_error(choose))
 end
 
 ---Sends a request, and shows an error as a message.
@@ -64,30 +84,6 @@ end
 ---@param on_result fun(result: any)
 function M.ask(subject, params, on_result)
   subject.request(params, notify.unless_error(on_result))
-end
-
----@param names string[]
----@return string
-function H.some(names)
-  return #names == 1 and names[1] or ("%d files"):format(#names)
-end
-
----Says in one line what a reject or an undo did.
----@param outcome vibing.Outcome
----@param wording string For the files that were restored.
-function H.report(outcome, wording)
-  local parts = {}
-  if outcome.conflicts[1] then
-    table.insert(parts, ("Conflict in %s, left as it is."):format(table.concat(outcome.conflicts, ", ")))
-  end
-  for _, failure in ipairs(outcome.failures) do
-    table.insert(parts, ("Cannot restore %s: %s."):format(failure[1], failure[2]))
-  end
-  local show = parts[1] and notify.error or notify.info
-  if outcome.restored[1] then
-    table.insert(parts, wording:format(H.some(outcome.restored)))
-  end
-  show(parts[1] and table.concat(parts, " ") or "Nothing to change")
 end
 
 ---@param recorded boolean Whether the subject has a ledger.
@@ -115,15 +111,13 @@ end
 
 ---@param subject vibing.Subject
 ---@param selection { path: string?, parts: integer[]? }
-function M.revert(subject, selection)
-  M.ask(subject, vim.tbl_extend("error", { action = "reject" }, selection), function(result)
+---@param action? "reject"|"take_original"
+function M.revert(subject, selection, action)
+  M.ask(subject, vim.tbl_extend("error", { action = action or "reject" }, selection), function(result)
     if not result.recorded then
       return M.report_nothing(false)
     end
-    H.report(
-      result.outcome,
-      "Reverted " .. (selection.parts and "a hunk of " or "") .. "%s. :VibingReject! undoes that."
-    )
+    outcomes.report_reject(result.outcome, selection.parts ~= nil)
     if result.outcome.conflicts[1] and not selection.path then
       require("vibing.preview.view").open(subject, result.outcome.conflicts[1])
     else
@@ -133,35 +127,48 @@ function M.revert(subject, selection)
 end
 
 ---@param subject vibing.Subject
-function M.undo(subject)
-  M.ask(subject, { action = "undo" }, function(outcome)
-    H.report(outcome, "Brought back the changes to %s.")
+---@param selection { path: string?, parts: integer[]? }
+function M.take_original(subject, selection)
+  M.revert(subject, selection, "take_original")
+end
+
+---@param subject vibing.Subject
+---@param action "undo"|"undo_accept"|"undo_reject"
+function M.undo(subject, action)
+  M.ask(subject, { action = action }, function(result)
+    if result.outcome then
+      outcomes.report_undo(result.outcome)
+    else
+      outcomes.report_reopened(result.reopened)
+    end
     H.refresh()
   end)
 end
 
 function M.open()
-  local subject = H.subject()
-  if subject then
-    require("vibing.preview.view").open(subject)
-  end
+  H.with_subject(require("vibing.preview.view").open)
 end
 
-function M.accept()
-  local subject = H.subject()
-  if subject then
-    M.keep(subject, {})
-  end
+---@param args? { bang: boolean? }
+function M.accept(args)
+  H.with_subject(function(subject)
+    if args and args.bang then
+      M.undo(subject, "undo_accept")
+    else
+      M.keep(subject, {})
+    end
+  end)
 end
 
 ---@param args { bang: boolean? }
 function M.reject(args)
-  local subject = H.subject()
-  if subject and args.bang then
-    M.undo(subject)
-  elseif subject then
-    M.revert(subject, {})
-  end
+  H.with_subject(function(subject)
+    if args.bang then
+      M.undo(subject, "undo_reject")
+    else
+      M.revert(subject, {})
+    end
+  end)
 end
 
 ---Finds the file that the line names, else the one under the cursor, from the chat's working folder.

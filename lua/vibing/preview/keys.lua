@@ -41,7 +41,7 @@ function H.hunk(step)
   end
 end
 
----@param verb "keep"|"revert"
+---@param verb "keep"|"revert"|"take_original"
 ---@param scope "all"|"file"|"cursor"
 ---@return vibing.PreviewAction
 function H.settle(verb, scope)
@@ -124,7 +124,7 @@ end
 
 ---@type vibing.PreviewAction
 function H.undo(view)
-  preview.undo(view.subject)
+  preview.undo(view.subject, "undo")
 end
 
 function H.close()
@@ -142,7 +142,8 @@ H.keys = {
   { "r", "Reject all", H.settle("revert", "all") },
   { "A R", "Accept, reject this file", H.settle("keep", "file"), H.settle("revert", "file") },
   { "y x", "Accept, reject the hunk or file here", H.settle("keep", "cursor"), H.settle("revert", "cursor") },
-  { "u", "Undo the last reject", H.undo },
+  { "o", "Take the original here, over later edits", H.settle("take_original", "cursor") },
+  { "u", "Undo the last accept or reject", H.undo },
   { "c", "Comment on this hunk", H.comment },
   { "s", "Send the comments", H.send },
   { "]c [c", "Next, previous hunk", H.hunk(1), H.hunk(-1) },

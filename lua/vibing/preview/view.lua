@@ -190,6 +190,7 @@ function M.pick(view)
     return
   end
   view.picked = file
+  draw.mark_files(view.panes[1], view.files)
   preview.ask(view.subject, { action = "diff", path = file.path }, function(diff)
     if view ~= open or file ~= view.picked then
       return

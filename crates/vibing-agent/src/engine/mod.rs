@@ -45,7 +45,7 @@ use settings::read_only_reason;
 pub(crate) use tally::Tally;
 
 /// How long the end of a turn waits for a write that has begun, so that it can name the file.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whoever a turn runs for: a chat, an inline action or a parent agent.
 #[async_trait]

@@ -1,13 +1,16 @@
 //! Going back: `:VibingRewind` for chat and code, and `/retry` for the last reply.
 
+use std::collections::BTreeSet;
+
 use vibing_core::chat::mention::Draft;
 use vibing_core::digest::Digest;
-use vibing_tools::ledger::Outcome;
+use vibing_tools::ledger::{Ledger, Outcome};
 
 use crate::chat::Chat;
 use crate::identity::Records;
 use crate::{Error, Result, job, message, replay, store, turn};
 
+const MOST_NAMES: usize = 20;
 const GO_ON: &str = "Go on from where you stopped.";
 
 /// Takes back the changes of the turn at `row` and of all later ones, then the text.
@@ -50,7 +53,16 @@ pub fn rewind(chat: &mut Chat, row: usize) -> Result<()> {
             "This message steered a running turn. Rewind from the message that began it.",
         ));
     }
-    let turns: Vec<_> = removed.iter().flatten().map(|&turn| turn.clone()).collect();
+    // Turns whose text the user has deleted lie between or after those that the chat still shows.
+    let numbers = || journal.replayed.matched.iter().map(|it| it.number);
+    let first = numbers().skip(index).flatten().next();
+    let later = first.map_or(&[][..], |first| &journal.exchanges[first..]);
+    let later = later.iter().map(|it| &it.sent.turn);
+    let turns: Vec<_> = later
+        .filter(|it| !kept.contains(&Some(it)))
+        .cloned()
+        .collect();
+    let unrecorded = unrecorded_files(chat, index, removed, &conversation.ledger);
     // A cancel must not leave it half done.
     let work = |_| async move { conversation.ledger.rewind(&workspace, &turns).await };
     job::start(chat, None, work, move |chat, outcome| {
@@ -62,7 +74,7 @@ pub fn rewind(chat: &mut Chat, row: usize) -> Result<()> {
             .map(|it| message::reopen(&document, it));
         chat.text.edit(edits.unwrap_or_default());
         store::save(chat)?;
-        chat.note(&rewound(&outcome));
+        chat.note(&rewound(&outcome, &unrecorded));
         Ok(())
     });
     Ok(())
@@ -100,23 +112,52 @@ pub fn retry(chat: &mut Chat) -> Result<()> {
     turn::start(chat, None).map(drop)
 }
 
-fn rewound(outcome: &Outcome) -> String {
+/// The files that the exchanges from `index` on say they changed, and that this chat's ledger does
+/// not know of. `turns` has the id of each exchange's turn.
+fn unrecorded_files(
+    chat: &Chat,
+    index: usize,
+    turns: &[Option<&String>],
+    ledger: &Ledger,
+) -> BTreeSet<String> {
+    let document = chat.text.document();
+    let exchanges = document.exchanges().into_iter().skip(index).zip(turns);
+    let unknown =
+        exchanges.filter(|(_, turn)| turn.is_none_or(|it| ledger.changed_in(it).is_empty()));
+    let replies = unknown.filter_map(|(exchange, _)| exchange.reply);
+    replies.flat_map(|it| it.modified_files()).collect()
+}
+
+fn rewound(outcome: &Outcome, unrecorded: &BTreeSet<String>) -> String {
     let mut lines =
         vec!["Rewound. `u` brings the text back, and :VibingReject! the changes.".to_owned()];
     if !outcome.restored.is_empty() {
-        lines.push(format!("Restored: {}", outcome.restored.join(", ")));
+        lines.push(format!("Restored: {}", some_of(&outcome.restored)));
     }
     if !outcome.conflicts.is_empty() {
         lines.push(format!(
             "In conflict with later edits, and left alone (see gp): {}",
-            outcome.conflicts.join(", ")
+            some_of(&outcome.conflicts)
         ));
     }
-    lines.extend(
-        outcome
-            .failures
-            .iter()
-            .map(|(name, reason)| format!("Cannot restore {name}: {reason}")),
-    );
+    for (name, reason) in outcome.failures.iter().take(MOST_NAMES) {
+        lines.push(format!("Cannot restore {name}: {reason}"));
+    }
+    for (name, reason) in outcome.kept.iter().take(MOST_NAMES) {
+        lines.push(format!("Kept {name}: {reason}"));
+    }
+    if !unrecorded.is_empty() {
+        lines.push(format!(
+            "Not restored: {}. This chat has no record of those changes. If it is a fork or a copy, rewind the original.",
+            some_of(&Vec::from_iter(unrecorded.iter().cloned()))
+        ));
+    }
     lines.join("\n")
+}
+
+fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(MOST_NAMES) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }

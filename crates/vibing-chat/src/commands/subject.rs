@@ -115,7 +115,8 @@ fn move_file(chat: &mut Chat, title: &str) -> Result<()> {
     let old = chat.file.path.as_path().to_owned();
     let new = copies::free_path(&old.with_file_name(copies::name_like(&old, &stem)), &old);
     if new != old {
-        std::fs::rename(&old, &new).map_err(Error::file("rename", &old))?;
+        vibing_tools::ledger::announce(&old, || std::fs::rename(&old, &new))
+            .map_err(Error::file("rename", &old))?;
         chat.handle.set_path(&new);
         chat.file.path.clone_from(&new);
         identity::ensure(chat)?;

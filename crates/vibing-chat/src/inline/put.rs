@@ -118,7 +118,13 @@ impl Put {
             if before == after {
                 return Ok(());
             }
-            let adopted = (context.ledger).adopt(&context.turn, &made.path, &before, &after);
+            let adopted = (context.ledger).adopt(
+                &context.workspace,
+                &context.turn,
+                &made.path,
+                &before,
+                &after,
+            );
             adopted.map_err(|error| {
                 Error::refused(format!(
                     "The change is made, but only u can take it back, as the ledger cannot be written: {error}"

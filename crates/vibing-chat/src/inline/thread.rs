@@ -186,9 +186,7 @@ impl Thread {
         };
         let turns = std::slice::from_ref(&run.id);
         match ledger.rewind(&self.workspace, turns).await {
-            Ok(outcome) if outcome.conflicts.is_empty() && outcome.failures.is_empty() => {
-                Vec::new()
-            }
+            Ok(outcome) if outcome.is_complete() => Vec::new(),
             _ => {
                 *error += " Some of its changes remain; see :VibingPreview.";
                 changed

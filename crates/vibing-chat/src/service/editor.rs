@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use vibing_agent::engine::Settings;
 use vibing_core::options::PermissionMode;
 use vibing_protocol::{
-    Call, ChatRequest, Error, InlineRequest, LibraryRequest, McpAction, McpRequest,
+    Call, ChangesRequest, ChatRequest, Error, InlineRequest, LibraryRequest, McpAction, McpRequest,
     PermissionsRequest, Snapshot,
 };
 use vibing_tools::ledger::{self, Ledger};
@@ -142,13 +142,42 @@ pub fn inline(caller: Caller, request: InlineRequest) -> Result<Work, Error> {
             ))
         }
         .boxed(),
-        InlineRequest::Review {
-            session,
+    })
+}
+
+pub fn changes(caller: Caller, request: ChangesRequest) -> Result<Work, Error> {
+    let state = caller.app.places.state.clone();
+    Ok(match request {
+        ChangesRequest::Latest { root, also } => {
+            let views = caller.client.views.lock().clone();
+            async move {
+                let mut own = Vec::new();
+                for (view, chat) in views {
+                    let id = chat.ask(|chat| identity::own_id(chat).ok().flatten()).await;
+                    own.extend(id.ok().flatten().map(|id| (view, id.to_string())));
+                }
+                let ids: Vec<_> = own.iter().map(|(_, id)| id.clone()).chain(also).collect();
+                let latest = spawn_blocking(move || ledger::latest(&state, &root, &ids)).await;
+                Ok(json!(latest.map_err(Error::failed)?.map(|(id, root)| {
+                    let view = own.iter().find(|it| it.1 == id).map(|it| it.0);
+                    json!({ "ledger": id, "root": root.to_string_lossy(), "view": view })
+                })))
+            }
+            .boxed()
+        }
+        ChangesRequest::Review {
+            ledger,
             root,
             request,
         } => {
-            let ledger = Arc::new(Ledger::open(&app.places.state, &session));
-            review((ledger, app.workspace(&root)), request).boxed()
+            if !ledger
+                .chars()
+                .all(|it| it.is_ascii_alphanumeric() || it == '-')
+            {
+                return Err(Error::failed(format!("{ledger} is not the id of a ledger")));
+            }
+            let ledger = Arc::new(Ledger::open(&state, &ledger));
+            review((ledger, caller.app.workspace(&root)), request).boxed()
         }
     })
 }

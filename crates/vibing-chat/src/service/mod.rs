@@ -105,6 +105,7 @@ impl Service {
                 done(client.approvals.answer(id, answer))
             }
             Request::Chat(request) => editor::chat(self, caller()?, request, call)?,
+            Request::Changes(request) => editor::changes(caller()?, request)?,
             Request::Inline(request) => editor::inline(caller()?, request)?,
             Request::Library(request) => editor::library(self, caller()?, request, call)?,
             Request::Mcp(request) => editor::mcp(self, caller()?, request, call)?,

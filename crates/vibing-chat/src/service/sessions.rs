@@ -133,12 +133,6 @@ pub async fn handle(
             };
             json!(result)
         }
-        Request::ReviewOutside { root, request } => {
-            service
-                .outside_tools
-                .review(&caller()?.app, &root, request)
-                .await?
-        }
     })
 }
 

@@ -15,7 +15,6 @@ use super::{Buffer, Content, Editor, EditorError, EditorState};
 #[derive(Default)]
 pub struct FakeEditor {
     buffers: Mutex<BTreeMap<PathBuf, Buffer>>,
-    saves: Mutex<Vec<(PathBuf, Vec<u8>)>>,
     blocked: watch::Sender<bool>,
 }
 
@@ -29,6 +28,7 @@ impl FakeEditor {
             number,
             tick: 0,
             modifiable: true,
+            is_current: true,
             encoding: None,
             unsaved: None,
         });
@@ -48,8 +48,7 @@ impl FakeEditor {
     /// Does what `:write` does.
     pub fn save(&self, path: &Path) -> std::io::Result<()> {
         if let Some(content) = self.discard(path) {
-            std::fs::write(path, &content)?;
-            self.saves.lock().push((path.into(), content));
+            crate::ledger::announce(path, || std::fs::write(path, &content))?;
         }
         Ok(())
     }
@@ -112,14 +111,6 @@ impl Editor for FakeEditor {
 
     async fn convert(&self, _: &[u8], _: &str, _: &str) -> Result<Option<Vec<u8>>, EditorError> {
         Ok(None)
-    }
-
-    async fn watch_saves(&self) -> Result<i64, EditorError> {
-        Ok(self.saves.lock().len() as i64)
-    }
-
-    async fn saves(&self, watch: i64) -> Result<Vec<(PathBuf, Vec<u8>)>, EditorError> {
-        Ok(self.saves.lock()[watch as usize..].to_vec())
     }
 
     async fn call(&self, operation: &str, _: Value) -> Result<Value, EditorError> {

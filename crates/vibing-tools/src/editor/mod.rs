@@ -21,7 +21,7 @@ pub use vibing_core::merge::Content;
 
 pub use fake::FakeEditor;
 pub use list::{EditorId, EditorList, Viewers};
-pub use routing::{Editors, SaveWatch};
+pub use routing::Editors;
 
 /// What an editor last reported of itself. It can be read while the editor does not answer.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -29,8 +29,6 @@ pub use routing::{Editors, SaveWatch};
 pub struct EditorState {
     pub loaded: HashSet<PathBuf>,
     pub modified: HashSet<PathBuf>,
-    /// How many files it has saved.
-    pub saves: u64,
     /// Only the language servers that run a project's code are listed.
     pub running_servers: Vec<RunningServer>,
     /// These start as soon as the user opens a file of their language.
@@ -62,6 +60,8 @@ pub struct Buffer {
     /// Its `changedtick`.
     pub tick: i64,
     pub modifiable: bool,
+    /// Whether its file is known to be as the editor last read or wrote it.
+    pub is_current: bool,
     /// The encoding that the editor decoded it from, unless that is UTF-8.
     pub encoding: Option<String>,
     /// Its content, if that is not saved. For a clean buffer the disk is the truth.
@@ -108,12 +108,6 @@ pub trait Editor: Send + Sync {
         from: &str,
         to: &str,
     ) -> Result<Option<Vec<u8>>, EditorError>;
-
-    /// Starts noting what the user saves, and returns a handle for [`Editor::saves`].
-    async fn watch_saves(&self) -> Result<i64, EditorError>;
-
-    /// Ends a watch, and gives the content last saved to each file during it.
-    async fn saves(&self, watch: i64) -> Result<Vec<(PathBuf, Vec<u8>)>, EditorError>;
 
     /// Runs `MODULE.FUNCTION` of `lua/vibing/editor/`. Dropping the future cancels it, unless it
     /// has begun.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::task::JoinHandle;
+use vibing_core::merge;
 
 use super::{Buffer, Content, Editor, EditorError, EditorId, EditorList, EditorState, Viewers};
 
@@ -206,6 +206,27 @@ impl Editors {
         }
     }
 
+    /// Call this after a refresh of a buffer that was clean. If the user began to type just before
+    /// the refresh, the buffer lacks the change from `before` to `after`, and gets it now. Where the
+    /// two conflict, Neovim asks before the next save.
+    pub async fn catch_up_typing(&self, path: &Path, before: &[u8], after: &[u8]) -> Option<()> {
+        // Each further key makes the replacement fail.
+        for _ in 0..5 {
+            let editors = self.list.all();
+            (editors.iter()).find(|(_, it)| it.state().modified.contains(path))?;
+            let buffer = self.buffer(path).await.ok()??;
+            let typed = buffer.unsaved.as_ref().filter(|_| !buffer.is_current)?;
+            if self
+                .replace(&buffer, &merge::apply(before, after, typed)?)
+                .await
+                .is_ok()
+            {
+                return self.acknowledge(&buffer).await.ok();
+            }
+        }
+        None
+    }
+
     /// Runs `MODULE.FUNCTION` of `lua/vibing/editor/` in the primary editor.
     pub async fn call(&self, operation: &str, arguments: Value) -> Answer<Value> {
         let Some((_, editor)) = self.primary() else {
@@ -244,57 +265,6 @@ impl Editors {
         });
         paths
     }
-
-    /// Starts to note what the user saves, in every editor.
-    pub async fn watch_saves(&self) -> SaveWatch {
-        let mut watches = Vec::new();
-        for (_, editor) in self.list.all() {
-            let (asked, saves) = (editor.clone(), editor.state().saves);
-            let (started, has_started) = tokio::sync::oneshot::channel::<()>();
-            let id = tokio::spawn(async move {
-                let _started = started;
-                asked.watch_saves().await
-            });
-            unless_blocked(&*editor, has_started).await;
-            watches.push((editor, saves, id));
-        }
-        SaveWatch(watches)
-    }
-}
-
-/// An editor, how many files it had saved at the start, and the id of its watch.
-type Watched = (Arc<dyn Editor>, u64, JoinHandle<Answer<i64>>);
-
-pub struct SaveWatch(Vec<Watched>);
-
-impl SaveWatch {
-    /// Ends the watch, and returns the content last saved to each file.
-    pub async fn finish(mut self) -> Contents {
-        let mut saved = Contents::new();
-        while let Some((editor, saves_before, id)) = self.0.pop() {
-            let mut task = end_watch(editor.clone(), id);
-            let mut answer = unless_blocked(&*editor, &mut task).await;
-            if answer.is_none() && editor.state().saves != saves_before {
-                answer = Some(task.await);
-            }
-            saved.extend(answer.and_then(Result::ok).flatten().unwrap_or_default());
-        }
-        saved
-    }
-}
-
-impl Drop for SaveWatch {
-    fn drop(&mut self) {
-        if tokio::runtime::Handle::try_current().is_ok() {
-            for (editor, _, id) in self.0.drain(..) {
-                end_watch(editor, id);
-            }
-        }
-    }
-}
-
-fn end_watch(editor: Arc<dyn Editor>, id: JoinHandle<Answer<i64>>) -> JoinHandle<Option<Contents>> {
-    tokio::spawn(async move { editor.saves(id.await.ok()?.ok()?).await.ok() })
 }
 
 /// `None` as soon as the editor is blocked. A call to one that is blocked already is not even sent.

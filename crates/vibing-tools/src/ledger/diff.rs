@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 use serde::Serialize;
@@ -9,9 +10,11 @@ use similar::{Algorithm, DiffTag};
 use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge::{self, Region};
 
-use super::{Ledger, LedgerError, Selection};
+use super::layers::{Mode, Target};
+use super::{Ledger, LedgerError, Selection, plan};
 use crate::workspace::Workspace;
 
+const NOTHING: &str = "Nothing to review.";
 const CONTEXT: usize = 3;
 /// Past these a file is listed, but not drawn.
 const MOST_BYTES: usize = 4 << 20;
@@ -25,6 +28,8 @@ pub struct FileDiff {
     /// Why there are no hunks to draw.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// What the user should know before rejecting the file.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -50,47 +55,104 @@ pub struct Row {
 }
 
 impl Ledger {
-    pub async fn diff(&self, workspace: &Workspace, path: &Path) -> Result<FileDiff, LedgerError> {
-        let notice = |notice: String| FileDiff {
-            hunks: Vec::new(),
-            notice: Some(notice),
+    pub async fn diff(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+        path: &Path,
+    ) -> Result<FileDiff, LedgerError> {
+        let Some(target) = self.target(workspace, path).await? else {
+            return Ok(FileDiff {
+                notice: Some(NOTHING.into()),
+                ..FileDiff::default()
+            });
         };
-        Ok(match self.texts(workspace, path).await? {
-            Ok(Texts { regions, .. }) if regions.is_empty() => notice("Nothing to review.".into()),
-            Ok(texts) if texts.rows() > MOST_ROWS => notice("Too many changes to show.".into()),
-            Ok(texts) => FileDiff {
-                hunks: texts.hunks(),
-                notice: None,
-            },
-            Err(reason) => notice(reason),
-        })
+        let mut diff = FileDiff {
+            remarks: self.remarks(&target),
+            ..FileDiff::default()
+        };
+        match Texts::of(workspace, &target).await? {
+            Ok(texts) if texts.rows() > MOST_ROWS => {
+                diff.notice = Some("Too many changes to show.".into());
+            }
+            Ok(texts) => diff.hunks = texts.hunks(),
+            Err(reason) => diff.notice = Some(reason),
+        }
+        match target.layers.ok().and_then(|it| it.mode) {
+            Some(mode) if diff.notice.is_none() => diff.hunks.insert(0, mode_hunk(mode)),
+            _ if diff.hunks.is_empty() => drop(diff.notice.get_or_insert(NOTHING.into())),
+            _ => {}
+        }
+        Ok(diff)
     }
 
     /// The lines of a file as they were before its pending changes, or why they cannot be shown.
     pub async fn original(
-        &self,
+        self: &Arc<Self>,
         workspace: &Workspace,
         path: &Path,
     ) -> Result<Result<Vec<String>, String>, LedgerError> {
-        let texts = self.texts(workspace, path).await?;
+        let Some(target) = self.target(workspace, path).await? else {
+            return Ok(Err(NOTHING.into()));
+        };
         let lines = |text: &[u8]| text.lines().map(|l| l.to_str_lossy().into()).collect();
+        let texts = Texts::of(workspace, &target).await?;
         Ok(texts.map(|texts| lines(&texts.old)))
     }
 
-    async fn texts(
-        &self,
+    async fn target(
+        self: &Arc<Self>,
         workspace: &Workspace,
         path: &Path,
-    ) -> Result<Result<Texts, String>, LedgerError> {
+    ) -> Result<Option<Target>, LedgerError> {
         let selection = Selection {
             path: Some(path.into()),
             parts: None,
         };
-        let steps = self.pending_steps(&selection)?.remove(path);
-        let layers = match self
-            .layers(workspace, path, &steps.unwrap_or_default())
-            .await
-        {
+        let files = self.steps(&self.choose(workspace, &selection).await?.parts);
+        Ok(self.read_targets(workspace, files, |it| it).await.pop())
+    }
+
+    fn remarks(&self, target: &Target) -> Vec<String> {
+        let log = self.log();
+        let command = target
+            .steps
+            .iter()
+            .find_map(|it| log.commands.get(&it.change.command?));
+        let during = command.map(|it| format!("Changed while this command ran: {}", it.line));
+        let caution = plan::caution(target).filter(|_| target.layers.is_ok());
+        let caution = caution.map(|reason| format!("A reject keeps this file: {reason}."));
+        during.into_iter().chain(caution).collect()
+    }
+}
+
+fn mode_hunk(mode: Mode) -> HunkView {
+    let row = |sign, mode: u32| Row {
+        sign,
+        number: 0,
+        text: format!("Permissions: {mode:o}"),
+        words: Vec::new(),
+    };
+    HunkView {
+        rows: vec![row('-', mode.result), row('+', mode.present)],
+        parts: mode.parts,
+        line: 1,
+        conflict: false,
+    }
+}
+
+struct Texts {
+    old: Vec<u8>,
+    new: Vec<u8>,
+    regions: Vec<Region>,
+}
+
+impl Texts {
+    /// The inner error says why the file cannot be shown.
+    async fn of(
+        workspace: &Workspace,
+        target: &Target,
+    ) -> Result<Result<Self, String>, LedgerError> {
+        let layers = match &target.layers {
             Ok(layers) => layers,
             Err(problem) => return Ok(Err(format!("Cannot be restored: {problem}."))),
         };
@@ -114,15 +176,7 @@ impl Ledger {
             regions: undone.regions.clone(),
         }))
     }
-}
 
-struct Texts {
-    old: Vec<u8>,
-    new: Vec<u8>,
-    regions: Vec<Region>,
-}
-
-impl Texts {
     fn rows(&self) -> usize {
         let hunks = self.regions.iter().map(|region| &region.hunk);
         hunks.map(|hunk| hunk.old.len() + hunk.new.len()).sum()

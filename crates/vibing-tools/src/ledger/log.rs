@@ -1,119 +1,76 @@
-//! A ledger on disk: a log of JSON lines that only grows, and contents in files named by digest.
+//! A ledger's log: a file of JSON lines that only grows, and the state that they add up to.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
-use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bstr::ByteSlice;
-use serde::{Deserialize, Serialize};
 use vibing_core::digest::Digest;
-use vibing_core::merge::{Content, Hunk};
 
-use super::LedgerError;
+use super::contents::Contents;
+use super::record::{Change, Command, Record, Rejection, Root, Side, State};
+use super::{LedgerError, private};
 
-const VERSION: u32 = 1;
-const LOG: &str = "log.jsonl";
+const VERSION: u32 = 2;
+pub const FILE: &str = "log.jsonl";
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Record {
-    Version(u32),
-    /// Written before the change is made.
-    Change(Change),
-    Settle {
-        parts: Vec<u64>,
-        state: State,
-    },
-    Reject(Rejection),
-    /// The latest rejection in this file was undone.
-    Undo(PathBuf),
-    /// Something that the model has yet to be told.
-    Note(String),
-    Told,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Change {
-    /// The number of its first part. The others follow.
-    pub first: u64,
-    /// `None` for what a reject or its undoing wrote.
-    pub turn: Option<String>,
-    pub path: PathBuf,
-    pub before: Side,
-    pub after: Side,
-    pub hunks: Vec<Hunk>,
-    /// For a change to an unsaved buffer, what was on disk at the time.
-    pub unsaved_over: Option<Digest>,
-    /// The permissions of a file that was deleted.
-    pub mode: Option<u32>,
-    /// The outermost folder that was made for a new file.
-    pub folder: Option<PathBuf>,
-}
-
-impl Change {
-    pub fn parts(&self) -> Range<u64> {
-        self.first..self.first + self.hunks.len().max(1) as u64
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Side {
-    Absent,
-    Kept(Digest),
-    /// There was something, of which no copy could be made.
-    Lost,
-}
-
-/// What became of a part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    /// As it is to begin with.
-    Pending,
-    Accepted,
-    Rejected,
-    /// Its write failed.
-    Void,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rejection {
-    /// Shared by the files of one command, which are undone together.
-    pub round: u64,
-    pub path: PathBuf,
-    pub parts: Vec<u64>,
-    /// The parts that rejecting them wrote.
-    pub by: Range<u64>,
-}
-
-/// The log, replayed.
+/// The log, replayed. Its paths are absolute, except for those of buffers with no file.
 #[derive(Default)]
 pub struct Log {
-    folder: PathBuf,
-    /// How much of the file is replayed. Anything beyond is torn, or another Neovim's.
+    pub folder: PathBuf,
+    /// The work tree that the ledger is used in now.
+    root: Option<Root>,
+    /// The latest root in the file, and where that is now.
+    stored_root: Option<(Root, PathBuf)>,
+    /// How much of the file is replayed. Anything beyond is torn, or another server's.
     length: u64,
     version: u32,
     damaged: bool,
-    pub changes: Vec<Change>,
+    pub contents: Contents,
+    /// The content that each file was last given.
+    pub latest: HashMap<PathBuf, Digest>,
+    pub changes: Vec<Arc<Change>>,
+    pub commands: HashMap<u64, Command>,
     states: HashMap<u64, State>,
     pub rejections: Vec<Rejection>,
+    /// The parts of each accept, with the number of rejections that came before it.
+    pub accepts: Vec<(usize, Vec<u64>)>,
     pub notes: Vec<String>,
 }
 
 impl Log {
     pub fn at(folder: PathBuf) -> Self {
         Self {
+            contents: Contents::at(&folder),
             folder,
             ..Self::default()
         }
     }
 
     pub fn file(&self) -> PathBuf {
-        self.folder.join(LOG)
+        self.folder.join(FILE)
+    }
+
+    pub fn root(&self) -> Option<&Root> {
+        self.root.as_ref()
+    }
+
+    pub fn set_root(&mut self, root: Root) {
+        if self.root.as_ref() != Some(&root) {
+            self.root = Some(root);
+            self.forget();
+        }
+    }
+
+    /// Drops what was replayed, so that the file is read again.
+    pub fn forget(&mut self) {
+        *self = Self {
+            root: self.root.take(),
+            ..Self::at(std::mem::take(&mut self.folder))
+        };
     }
 
     /// Takes in what was written since the last look.
@@ -121,7 +78,7 @@ impl Log {
         if fs::metadata(self.file()).map_or(0, |file| file.len()) == self.length {
             return;
         }
-        *self = Self::at(std::mem::take(&mut self.folder));
+        self.forget();
         let bytes = fs::read(self.file()).unwrap_or_else(|error| {
             self.damaged = error.kind() != ErrorKind::NotFound;
             Vec::new()
@@ -129,7 +86,7 @@ impl Log {
         for line in bytes.lines_with_terminator() {
             if !line.ends_with(b"\n") {
                 // A crash tears a record, but nothing else starts like one.
-                self.damaged |= !line.starts_with(b"{");
+                self.damaged |= !matches!(line[0], b'{' | b'"');
                 break;
             }
             self.length += line.len() as u64;
@@ -154,21 +111,51 @@ impl Log {
     /// Starts afresh, leaving the old log beside the new.
     pub fn set_aside(&mut self) -> io::Result<()> {
         fs::rename(self.file(), self.file().with_extension("damaged"))?;
-        *self = Self::at(std::mem::take(&mut self.folder));
+        self.forget();
         Ok(())
     }
 
-    fn replay(&mut self, record: Record) {
+    fn replay(&mut self, mut record: Record) {
+        if let Some((_, root)) = &self.stored_root {
+            for path in record.paths() {
+                if let Ok(relative) = path.strip_prefix(".") {
+                    *path = root.join(relative);
+                }
+            }
+        }
         match record {
             Record::Version(version) => self.version = version,
-            Record::Change(change) => self.changes.push(change),
+            Record::Root(stored) => {
+                // A chat can have worked in several work trees. One that has gone is taken to be ours.
+                let ours = self.root.as_ref().filter(|_| !stored.is_still_there());
+                let path = ours.unwrap_or(&stored).path.clone();
+                self.stored_root = Some((stored, path));
+            }
+            Record::Stored(stored) => self.contents.insert(stored),
+            Record::Command(command) => drop(self.commands.insert(command.id, command)),
+            Record::Change(change) => {
+                if let Side::Kept(digest) = &change.after {
+                    self.latest.insert(change.path.clone(), digest.clone());
+                }
+                self.changes.push(Arc::new(change));
+            }
             Record::Settle { parts, state } => self.settle(&parts, state),
+            Record::Accept(parts) => {
+                self.settle(&parts, State::Accepted);
+                self.accepts.push((self.rejections.len(), parts));
+            }
+            Record::Unaccept => {
+                let (_, mut parts) = self.accepts.pop().unwrap_or_default();
+                parts.retain(|part| self.state(*part) == State::Accepted);
+                self.settle(&parts, State::Pending);
+            }
+            Record::Rejecting(rejection) => self.rejections.push(rejection),
             Record::Reject(rejection) => {
                 self.settle(&rejection.parts, State::Rejected);
                 self.rejections.push(rejection);
             }
             Record::Undo(path) => {
-                if let Some(at) = self.rejections.iter().rposition(|r| r.path == path) {
+                if let Some(at) = self.rejections.iter().rposition(|it| it.path == path) {
                     let parts = self.rejections.remove(at).parts;
                     self.settle(&parts, State::Pending);
                 }
@@ -182,23 +169,48 @@ impl Log {
         self.states.extend(parts.iter().map(|part| (*part, state)));
     }
 
-    pub fn append(&mut self, record: Record) -> io::Result<()> {
-        let mut records = vec![record];
-        if self.length == 0 {
-            records.insert(0, Record::Version(VERSION));
+    pub fn append(&mut self, records: Vec<Record>) -> io::Result<()> {
+        if records.is_empty() {
+            return Ok(());
         }
+        let file = self.lock()?;
+        self.write(&file, records)
+    }
+
+    /// Opens the log for writing, which keeps other writers out until the file is dropped.
+    pub fn lock(&mut self) -> io::Result<Locked> {
+        private::create_folder(&self.folder)?;
+        let file = private::open(&self.file())?;
+        file.lock()?;
+        self.catch_up();
+        Ok(Locked(file))
+    }
+
+    pub fn write(&mut self, Locked(file): &Locked, records: Vec<Record>) -> io::Result<()> {
+        let version = (self.version < VERSION).then_some(Record::Version(VERSION));
+        let stored = self.stored_root.as_ref().map(|(stored, _)| stored);
+        let root = self.root.clone().filter(|it| Some(it) != stored);
+        let head = version.into_iter().chain(root.map(Record::Root));
+        let mut records: Vec<_> = head.chain(records).collect();
         let mut bytes = Vec::new();
-        for record in &records {
+        for record in &mut records {
+            for path in record.paths() {
+                if let Some(Ok(relative)) = self.root.as_ref().map(|it| path.strip_prefix(&it.path))
+                {
+                    *path = Path::new(".").join(relative);
+                }
+            }
             serde_json::to_writer(&mut bytes, record)?;
             bytes.push(b'\n');
         }
-        let mut file = create(&self.file(), File::options().append(true))?;
-        if file.metadata()?.len() > self.length {
-            file.set_len(self.length)?;
+        file.set_len(self.length)?;
+        if let Err(error) = file.write_all_at(&bytes, self.length) {
+            return file.set_len(self.length).and(Err(error));
         }
-        file.write_all(&bytes)?;
         self.length += bytes.len() as u64;
-        records.into_iter().for_each(|record| self.replay(record));
+        for record in records {
+            self.replay(record);
+        }
         Ok(())
     }
 
@@ -210,52 +222,19 @@ impl Log {
         self.changes.last().map_or(0, |change| change.parts().end)
     }
 
-    /// The agent's parts that await review, with their changes.
+    /// The agent's parts that have been neither accepted nor rejected, with their changes.
     pub fn pending(&self) -> impl Iterator<Item = (&Change, u64)> {
         let agents = self.changes.iter().filter(|change| change.turn.is_some());
-        let parts = agents.flat_map(|change| change.parts().map(move |part| (change, part)));
+        let parts = agents.flat_map(|change| change.parts().map(move |part| (&**change, part)));
         parts.filter(|(_, part)| self.state(*part) == State::Pending)
     }
 }
 
-/// The contents that a log refers to.
-#[derive(Clone)]
-pub struct Blobs(pub PathBuf);
+pub struct Locked(pub File);
 
-impl Blobs {
-    pub fn put(&self, content: Content) -> io::Result<Side> {
-        let Some(bytes) = content else {
-            return Ok(Side::Absent);
-        };
-        let digest = Digest::of(bytes);
-        let path = self.0.join(digest.as_str());
-        if !fs::read(&path).is_ok_and(|kept| kept == bytes) {
-            create(&path, File::options().write(true).truncate(true))?.write_all(bytes)?;
-        }
-        Ok(Side::Kept(digest))
+impl Drop for Locked {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is being started shares the file.
+        self.0.unlock().ok();
     }
-
-    /// The error says why the content cannot be had.
-    pub fn get(&self, side: &Side) -> Result<Option<Vec<u8>>, &'static str> {
-        match side {
-            Side::Absent => Ok(None),
-            Side::Lost => Err("no copy was kept, as it is a link or too large"),
-            Side::Kept(digest) => match fs::read(self.0.join(digest.as_str())) {
-                Ok(bytes) if Digest::of(&bytes) == *digest => Ok(Some(bytes)),
-                _ => Err("its copy in the ledger is missing or damaged"),
-            },
-        }
-    }
-}
-
-fn create(path: &Path, options: &mut fs::OpenOptions) -> io::Result<File> {
-    let options = options.create(true).mode(0o600);
-    options.open(path).or_else(|error| {
-        let folder = path.parent().ok_or(error)?;
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder)?;
-        options.open(path)
-    })
 }

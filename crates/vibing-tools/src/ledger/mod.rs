@@ -1,46 +1,54 @@
 //! The record of what one chat or inline action changed, from which it can be taken back.
 //!
 //! Invariants:
-//! - A change is in the ledger before it is made, and so is a reject. Whatever stops either
-//!   halfway, both versions are still there.
+//! - The old content is on disk before a change is made, by an edit, a command or a reject. Whatever
+//!   stops one halfway, both versions are still there.
 //! - A reject removes the agent's lines and nothing else, or leaves the file alone.
+//! - A reject never deletes a file that may be the last copy of something.
 
 mod command;
+mod commits;
+mod contents;
 mod diff;
-mod git;
+mod draft;
+mod head;
+mod layers;
 mod log;
+mod plan;
+mod private;
+mod record;
 mod reject;
 mod request;
+mod restore;
 mod review;
-mod scan;
-mod tree;
+mod snapshot;
+mod upkeep;
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
-use std::{fs, io};
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::task::TaskTracker;
-use vibing_core::digest::Digest;
-use vibing_core::merge::{self, Content};
 
+pub use command::announce;
 pub use diff::{FileDiff, HunkView, Row};
 pub use reject::Outcome;
 pub use request::Request;
 pub use review::{Kind, PendingFile, Selection};
+pub use upkeep::{latest, prune, remove_snapshots};
 
 use crate::output::cap;
+use crate::project::Project;
 use crate::workspace::{Document, FileError, Workspace, blocking, disk, joined};
-use log::{Blobs, Change, Log, Record, Side, State};
+use draft::{Draft, Node};
+use head::Repositories;
+use log::Log;
+use record::{Record, Root, State};
 
 /// Held from checking a file to writing it, so that two chats cannot overwrite each other.
 static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
-
-/// How long a ledger with nothing pending is kept, for rewinding.
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// In bytes.
 const NOTE_LIMIT: usize = 8000;
@@ -61,8 +69,11 @@ pub enum LedgerError {
 }
 
 pub struct Ledger {
+    state: PathBuf,
+    id: String,
     log: Mutex<Log>,
-    blobs: Blobs,
+    /// What the user has yet to hear about commands that cannot be undone.
+    warnings: Mutex<Vec<String>>,
     /// Work that must finish though its caller is cancelled.
     tasks: TaskTracker,
 }
@@ -70,33 +81,15 @@ pub struct Ledger {
 impl Ledger {
     /// Touches nothing until it is used, and creates nothing until there is a change. `id` must be
     /// fit for a file name.
-    pub fn open(state_dir: &Path, id: &str) -> Self {
-        let folder = state_dir.join("ledger").join(id);
+    pub fn open(state: &Path, id: &str) -> Self {
         let tasks = TaskTracker::new();
         tasks.close();
         Self {
-            log: Mutex::new(Log::at(folder.clone())),
-            blobs: Blobs(folder),
+            state: state.into(),
+            id: id.into(),
+            log: Mutex::new(Log::at(upkeep::folder(state, id))),
+            warnings: Mutex::default(),
             tasks,
-        }
-    }
-
-    /// Removes the ledgers in which everything was settled long ago. Blocks.
-    pub fn prune(state_dir: &Path) {
-        let folders = fs::read_dir(state_dir.join("ledger")).into_iter().flatten();
-        for folder in folders.flatten().map(|entry| entry.path()) {
-            let mut log = Log::at(folder.clone());
-            let written = fs::metadata(log.file()).and_then(|file| file.modified());
-            if !written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-                continue;
-            }
-            log.catch_up();
-            if log.check().is_ok()
-                && log.pending().next().is_none()
-                && let Err(error) = fs::remove_dir_all(&folder)
-            {
-                tracing::warn!(?folder, %error, "a ledger was not pruned");
-            }
         }
     }
 
@@ -104,6 +97,24 @@ impl Ledger {
         let mut log = self.log.lock();
         log.catch_up();
         log
+    }
+
+    /// Says which work tree the ledger's paths count from, and returns its top.
+    fn work_in(&self, workspace: &Workspace) -> PathBuf {
+        let top = Project::of(workspace.root()).work_tree;
+        self.log.lock().set_root(Root::at(&top));
+        top
+    }
+
+    /// Waits until everything that has happened is in the log.
+    async fn catch_up(self: &Arc<Self>, workspace: &Workspace) {
+        self.idle().await;
+        let (ledger, workspace) = (self.clone(), workspace.clone());
+        blocking(move || ledger.recover(&workspace)).await;
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock())
     }
 
     /// Whether it has ever held a change.
@@ -132,7 +143,7 @@ impl Ledger {
     pub fn take_note(&self) -> Option<String> {
         let mut log = self.log();
         let note = (!log.notes.is_empty()).then(|| log.notes.join("\n"))?;
-        if let Err(error) = log.append(Record::Told) {
+        if let Err(error) = log.append(vec![Record::Told]) {
             tracing::warn!(%error, "a note will be repeated");
         }
         Some(cap(note, NOTE_LIMIT))
@@ -152,116 +163,54 @@ impl Ledger {
         if document.content() != seen.content() {
             return Err(FileError::Stale(workspace.name(&seen.path)).into());
         }
+        let is_unsaved = document.unsaved().is_some();
+        // A buffer can be emptied, but not deleted.
+        let content = content.or(is_unsaved.then(Vec::new));
+        if content.as_deref() == document.content() {
+            return Ok(is_unsaved);
+        }
+        let draft = Draft::of_document(&document, content.as_deref());
         let (ledger, workspace, turn) = (self.clone(), workspace.clone(), turn.to_owned());
         joined(self.tasks.spawn(async move {
             let _writing = writing;
-            let change = ledger.change(&workspace, Some(turn), &document, content.as_deref());
-            change.await.map(|()| document.unsaved().is_some())
+            let recording = (ledger.clone(), workspace.clone());
+            let parts = blocking(move || recording.0.record(&recording.1, &turn, draft)).await?;
+            let stored = workspace.store(&document, content.as_deref()).await;
+            if stored.is_err() {
+                let state = State::Void;
+                ledger.log().append(vec![Record::Settle { parts, state }])?;
+            }
+            Ok(stored.map(|()| is_unsaved)?)
         }))
         .await
     }
 
     /// Records a change that the editor has made to a buffer and not saved. Only such a change may
     /// come before its record: the undo tree has both versions, and the disk neither. Blocks.
-    pub fn adopt(&self, turn: &str, path: &Path, before: &[u8], after: &[u8]) -> io::Result<()> {
-        let disk = path.is_absolute().then(|| disk::read(path)).transpose()?;
-        let draft = Draft {
-            turn: Some(turn.into()),
-            path: path.into(),
-            before: Some(Some(before.into())),
-            after: Some(Some(after.into())),
-            unsaved_over: Some(disk.flatten().map(Digest::of).unwrap_or_default()),
-            mode: None,
-            folder: None,
-        };
-        self.record(draft).map(drop)
-    }
-
-    /// Records a change, then makes it.
-    async fn change(
-        self: &Arc<Self>,
+    pub fn adopt(
+        &self,
         workspace: &Workspace,
-        turn: Option<String>,
-        document: &Document,
-        content: Content<'_>,
-    ) -> Result<(), LedgerError> {
-        let unsaved = document.unsaved().is_some();
-        // A buffer can be emptied, but not deleted.
-        let content = content.or(unsaved.then_some(&[]));
-        if content == document.content() {
-            return Ok(());
+        turn: &str,
+        path: &Path,
+        before: &[u8],
+        after: &[u8],
+    ) -> io::Result<()> {
+        let disk = path.is_absolute().then(|| disk::read(path)).transpose()?;
+        let disk = disk.flatten();
+        let mut draft = Draft::new(path, Node::of(Some(before)), Node::of(Some(after)));
+        // A buffer that was made equal to its file, as by `:edit!`, has no change waiting for a save.
+        if disk.as_deref() != Some(after) {
+            draft.change.unsaved_over = Some(draft::digest_of(disk.as_deref()));
         }
-        let path = &document.path;
-        let missing = |folder: &&Path| document.content().is_none() && !folder.exists();
-        let draft = Draft {
-            turn,
-            path: path.clone(),
-            before: Some(document.content().map(Arc::from)),
-            after: Some(content.map(Arc::from)),
-            unsaved_over: unsaved.then(|| disk_digest(document)),
-            mode: fs::metadata(path).ok().map(|file| file.mode()),
-            folder: path
-                .ancestors()
-                .skip(1)
-                .take_while(missing)
-                .last()
-                .map(Into::into),
-        };
-        if !unsaved {
-            command::announce(path, &draft.after);
-        }
-        let ledger = self.clone();
-        let parts = blocking(move || ledger.record(draft)).await?;
-        let stored = workspace.store(document, content).await;
-        if stored.is_err() {
-            let state = State::Void;
-            self.log().append(Record::Settle { parts, state })?;
-        }
-        Ok(stored?)
+        self.record(workspace, turn, draft).map(drop)
     }
 
-    /// Returns the change's parts.
-    fn record(&self, draft: Draft) -> io::Result<Vec<u64>> {
-        let keep = |known: &Known| match known {
-            Some(content) => self.blobs.put(content.as_deref()),
-            None => Ok(Side::Lost),
-        };
-        let (before, after) = (keep(&draft.before)?, keep(&draft.after)?);
-        let sides = draft.before.zip(draft.after);
-        let hunks = sides.map(|(old, new)| merge::parts(old.as_deref(), new.as_deref()));
-        let mut log = self.log();
-        let change = Change {
-            first: log.next_part(),
-            turn: draft.turn,
-            path: draft.path,
-            hunks: hunks.unwrap_or_default(),
-            unsaved_over: draft.unsaved_over,
-            mode: draft.mode.filter(|_| after == Side::Absent),
-            folder: draft.folder,
-            before,
-            after,
-        };
-        let parts = change.parts().collect();
-        log.append(Record::Change(change))?;
-        Ok(parts)
+    /// Returns the change's parts. Blocks.
+    fn record(&self, workspace: &Workspace, turn: &str, mut draft: Draft) -> io::Result<Vec<u64>> {
+        self.work_in(workspace);
+        draft.change.turn = Some(turn.into());
+        draft.change.base = Repositories::new(workspace.environment()).base(&draft.change.path);
+        let parts = draft::record(&mut self.log(), vec![draft], |_| Vec::new())?;
+        Ok(parts.into_iter().flatten().collect())
     }
-}
-
-/// A file's content or absence, unless no copy of it could be made.
-type Known = Option<Option<Arc<[u8]>>>;
-
-/// A [`Change`] with its contents in hand.
-#[derive(Clone)]
-struct Draft {
-    turn: Option<String>,
-    path: PathBuf,
-    before: Known,
-    after: Known,
-    unsaved_over: Option<Digest>,
-    mode: Option<u32>,
-    folder: Option<PathBuf>,
-}
-
-fn disk_digest(document: &Document) -> Digest {
-    document.disk.as_ref().map(Digest::of).unwrap_or_default()
 }

@@ -23,6 +23,11 @@ pub enum Request {
     },
     Accept(Selection),
     Reject(Selection),
+    /// As `Reject`, also where that would stop at a conflict or keep a file.
+    TakeOriginal(Selection),
+    UndoReject,
+    UndoAccept,
+    /// Undoes the latest accept or reject, whichever came last.
     Undo,
     /// The file that a line of a chat names.
     Locate {
@@ -47,14 +52,31 @@ impl Ledger {
                 Ok(lines) => json!({ "lines": lines }),
                 Err(notice) => json!({ "notice": notice }),
             },
-            Request::Accept(selection) => json!({ "files": self.accept(&selection)? }),
+            Request::Accept(selection) => {
+                json!({ "files": self.accept(workspace, &selection).await? })
+            }
+            Request::TakeOriginal(selection) => {
+                json!({ "outcome": self.take_original(workspace, &selection).await?, "recorded": true })
+            }
             Request::Reject(selection) => {
                 let outcome = self.reject(workspace, &selection).await?;
                 json!({ "outcome": outcome, "recorded": self.exists() })
             }
-            Request::Undo => json!(self.undo_reject(workspace).await?),
+            Request::Undo if !self.accepted_last(workspace) => {
+                json!({ "outcome": self.undo_reject(workspace).await? })
+            }
+            Request::UndoReject => json!({ "outcome": self.undo_reject(workspace).await? }),
+            Request::Undo | Request::UndoAccept => {
+                json!({ "reopened": self.undo_accept(workspace).await? })
+            }
             Request::Locate { line } => json!({ "path": self.locate(workspace, &line) }),
         })
+    }
+
+    fn accepted_last(&self, workspace: &Workspace) -> bool {
+        self.work_in(workspace);
+        let log = self.log();
+        (log.accepts.last()).is_some_and(|(rejections, _)| *rejections >= log.rejections.len())
     }
 
     /// A line names a file by being its path, or by holding it in brackets as a tool line does.
@@ -64,6 +86,7 @@ impl Ledger {
         let bracketed = inside.match_indices(')').map(|(end, _)| &inside[..end]);
         let bare = line.trim_start_matches(['-', '⎿', ' ']).trim_matches('`');
         let names = [line, bare].into_iter().chain(bracketed);
+        self.work_in(workspace);
         let log = self.log();
         let known = |path: &PathBuf| {
             path.is_file() || log.changes.iter().any(|change| change.path == *path)

@@ -1,17 +1,16 @@
 //! What is pending, and accepting it.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use futures::{StreamExt, stream};
-use serde::{Deserialize, Serialize};
-use vibing_core::digest::Digest;
-use vibing_core::merge::{self, Fate, Hunk, Region, Reversal};
+use serde::{Deserialize, Serialize, Serializer};
+use vibing_core::merge::{self, Region};
 
-use super::log::{Change, Log, Record, State};
-use super::{Ledger, LedgerError, disk_digest};
-use crate::project::Project;
-use crate::workspace::{Document, Workspace};
+use super::layers::{Layers, Steps, Target, steps};
+use super::record::Record;
+use super::{Ledger, LedgerError};
+use crate::workspace::{Workspace, blocking};
 
 /// Which pending changes are meant. With neither field, all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,14 +20,12 @@ pub struct Selection {
     pub parts: Option<HashSet<u64>>,
 }
 
-impl Selection {
-    pub(super) fn parts(&self, log: &Log) -> HashSet<u64> {
-        let chosen = log.pending().filter(|(change, part)| {
-            self.path.as_ref().is_none_or(|path| *path == change.path)
-                && self.parts.as_ref().is_none_or(|parts| parts.contains(part))
-        });
-        chosen.map(|(_, part)| part).collect()
-    }
+/// The parts that a selection stands for.
+pub(super) struct Chosen {
+    /// Neither accepted, rejected nor committed by the user.
+    pub parts: HashSet<u64>,
+    /// Those of them that the agent has committed.
+    pub committed: HashSet<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -42,204 +39,204 @@ pub enum Kind {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct PendingFile {
+    #[serde(serialize_with = "as_text")]
     pub path: PathBuf,
     pub name: String,
     pub kind: Kind,
     pub added: usize,
     pub removed: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub binary: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub conflict: bool,
+    /// Whether the agent has committed all its changes to the file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub committed: bool,
     /// Why it cannot be restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
 }
 
-/// A change, and what is to become of each of its parts.
-pub(super) struct Step {
-    pub change: Change,
-    fates: Vec<(Hunk, Fate)>,
-}
-
-/// For each file, the changes that hold any of `parts`, newest first.
-pub(super) fn steps(log: &Log, parts: &HashSet<u64>) -> BTreeMap<PathBuf, Vec<Step>> {
-    let fate = |part| match log.state(part) {
-        _ if parts.contains(&part) => Fate::Revert(part),
-        State::Rejected => Fate::Reverted,
-        _ => Fate::Keep,
-    };
-    let mut files = BTreeMap::<_, Vec<_>>::new();
-    for change in log.changes.iter().rev() {
-        if change.parts().any(|part| parts.contains(&part)) {
-            let fates = change.hunks.iter().cloned().zip(change.parts().map(fate));
-            let (fates, change) = (fates.collect(), change.clone());
-            let steps = files.entry(change.path.clone()).or_default();
-            steps.push(Step { change, fates });
-        }
-    }
-    files
-}
-
-/// A text, and what it would be with some steps taken back.
-pub(super) struct Undone {
-    pub present: Option<Vec<u8>>,
-    pub result: Option<Vec<u8>>,
-    pub regions: Vec<Region>,
-}
-
-impl Undone {
-    pub fn has_conflict(&self) -> bool {
-        self.regions.iter().any(|region| region.conflict)
-    }
-
-    pub fn is_binary(&self) -> bool {
-        let mut sides = self.present.iter().chain(&self.result);
-        sides.any(|side| merge::is_binary(side))
-    }
-}
-
-/// A file, with some steps taken back in each place where it lives.
-pub(super) struct Layers {
-    pub document: Document,
-    pub disk: Undone,
-    /// Present if its buffer is unsaved.
-    pub buffer: Option<Undone>,
-}
-
-impl Layers {
-    /// The buffer, unless only the disk holds any of the changes.
-    pub fn shown(&self) -> &Undone {
-        let buffer = self.buffer.as_ref();
-        buffer
-            .filter(|buffer| !buffer.regions.is_empty())
-            .unwrap_or(&self.disk)
-    }
+fn as_text<S: Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
 }
 
 impl Ledger {
+    pub(super) async fn choose(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+        selection: &Selection,
+    ) -> Result<Chosen, LedgerError> {
+        self.catch_up(workspace).await;
+        let (ledger, selection) = (self.clone(), selection.clone());
+        let environment = workspace.environment().clone();
+        blocking(move || {
+            let log = ledger.log();
+            log.check()?;
+            // A client gets a name that is not UTF-8 as text, and sends it back that way.
+            let wanted = selection.path.as_ref().map(|it| it.to_string_lossy());
+            let in_files = log.pending().filter(|(change, _)| {
+                (wanted.as_ref()).is_none_or(|it| *it == change.path.to_string_lossy())
+            });
+            let mut parts: HashSet<_> = in_files.map(|(_, part)| part).collect();
+            let files = steps(&log, &parts);
+            drop(log);
+            let committed = ledger.committed(&files, &environment);
+            parts.retain(|part| {
+                let is_selected = selection.parts.as_ref().is_none_or(|it| it.contains(part));
+                is_selected && !committed.by_user.contains(part)
+            });
+            Ok(Chosen {
+                parts,
+                committed: committed.by_agent,
+            })
+        })
+        .await
+    }
+
+    pub(super) fn steps(&self, parts: &HashSet<u64>) -> Steps {
+        steps(&self.log(), parts)
+    }
+
     /// The files with changes to review, in order of path.
-    pub async fn pending(&self, workspace: &Workspace) -> Result<Vec<PendingFile>, LedgerError> {
-        let files = self.pending_steps(&Selection::default())?;
-        let files = stream::iter(files).map(|(path, steps)| async move {
-            let layers = self.layers(workspace, &path, &steps).await;
-            let mut file = PendingFile {
-                name: workspace.name(&path),
-                path,
-                ..PendingFile::default()
-            };
-            match layers {
-                Ok(layers) if layers.shown().regions.is_empty() => return None,
-                Ok(layers) => file.count(layers.shown()),
-                Err(problem) => file.problem = Some(problem),
-            }
-            Some(file)
+    pub async fn pending(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+    ) -> Result<Vec<PendingFile>, LedgerError> {
+        let chosen = self.choose(workspace, &Selection::default()).await?;
+        let files = self.steps(&chosen.parts);
+        let committed = files.values().map(|steps| {
+            let mut parts = steps.iter().flat_map(|it| &it.parts);
+            parts.all(|it| chosen.committed.contains(it))
         });
-        let files: Vec<_> = files.buffered(16).collect().await;
-        Ok(files.into_iter().flatten().collect())
+        let committed: Vec<_> = committed.collect();
+        let files = self.read_targets(workspace, files, PendingFile::of).await;
+        let files = files
+            .into_iter()
+            .zip(committed)
+            .filter_map(|(file, committed)| {
+                file.map(|file| PendingFile {
+                    name: workspace.name(&file.path),
+                    committed,
+                    ..file
+                })
+            });
+        Ok(files.collect())
     }
 
     /// The pending changes as a unified diff, with paths from the top of the work tree.
-    pub async fn patch(&self, workspace: &Workspace) -> Result<String, LedgerError> {
-        let (top, mut patch) = (Project::of(workspace.root()).work_tree, String::new());
-        for (path, steps) in self.pending_steps(&Selection::default())? {
+    pub async fn patch(self: &Arc<Self>, workspace: &Workspace) -> Result<String, LedgerError> {
+        let chosen = self.choose(workspace, &Selection::default()).await?;
+        let (top, files) = (self.work_in(workspace), self.steps(&chosen.parts));
+        let mut patch = String::new();
+        for Target { path, layers, .. } in self.read_targets(workspace, files, |it| it).await {
             let name = path.strip_prefix(&top).unwrap_or(&path).to_string_lossy();
-            let layers = self.layers(workspace, &path, &steps).await;
-            match layers.as_ref().map(Layers::shown) {
-                Ok(it) if it.regions.is_empty() => {}
-                Ok(it) if it.is_binary() => {
-                    patch += &format!("Binary files a/{name} and b/{name} differ\n")
-                }
-                Ok(it) => {
-                    if it.has_conflict() {
-                        patch += &format!(
-                            "{name}: some changes conflict with later edits, and are not shown\n"
-                        );
-                    }
-                    patch += &merge::unified(&name, it.result.as_deref(), it.present.as_deref());
-                }
-                Err(problem) => {
-                    patch += &format!("{name}: changed, and cannot be restored: {problem}\n")
-                }
-            }
+            patch += &match layers {
+                Ok(layers) => patch_of(&name, &layers),
+                Err(problem) => format!("{name}: changed, and cannot be restored: {problem}\n"),
+            };
         }
         Ok(patch)
     }
 
-    /// Keeps changes for good, and returns in how many files. Accepting all also clears a damaged
-    /// ledger.
-    pub fn accept(&self, selection: &Selection) -> Result<usize, LedgerError> {
-        let mut log = self.log();
-        let parts = selection.parts(&log);
-        let files = steps(&log, &parts).len();
-        match log.check() {
-            Err(LedgerError::Damaged(_)) if selection.path.is_none() => log.set_aside()?,
-            Err(error) => return Err(error),
-            Ok(()) if parts.is_empty() => {}
-            Ok(()) => {
-                let (parts, state) = (Vec::from_iter(parts), State::Accepted);
-                log.append(Record::Settle { parts, state })?;
+    /// Keeps changes, and returns in how many files. Accepting all also clears a damaged ledger.
+    pub async fn accept(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+        selection: &Selection,
+    ) -> Result<usize, LedgerError> {
+        let parts = match self.choose(workspace, selection).await {
+            Err(LedgerError::Damaged(_)) if selection.path.is_none() => {
+                let mut log = self.log();
+                let paths: HashSet<_> = log.pending().map(|(it, _)| it.path.clone()).collect();
+                log.set_aside()?;
+                return Ok(paths.len());
             }
+            chosen => chosen?.parts,
+        };
+        let files = self.steps(&parts).len();
+        if files > 0 {
+            self.log()
+                .append(vec![Record::Accept(Vec::from_iter(parts))])?;
         }
         Ok(files)
     }
 
-    pub(super) fn pending_steps(
-        &self,
-        selection: &Selection,
-    ) -> Result<BTreeMap<PathBuf, Vec<Step>>, LedgerError> {
-        let log = self.log();
-        log.check()?;
-        Ok(steps(&log, &selection.parts(&log)))
-    }
-
-    /// The error says why the file cannot be restored.
-    pub(super) async fn layers(
-        &self,
+    /// Brings back to review what the latest accept settled, and returns the names of those files.
+    pub async fn undo_accept(
+        self: &Arc<Self>,
         workspace: &Workspace,
-        path: &Path,
-        steps: &[Step],
-    ) -> Result<Layers, String> {
-        let mut sides = Vec::new();
-        for Step { change, .. } in steps {
-            sides.push((
-                self.blobs.get(&change.before)?,
-                self.blobs.get(&change.after)?,
-            ));
-        }
-        let document = workspace.load(path).await.map_err(|e| e.to_string())?;
-        let undo = |present: Option<&[u8]>, disk: Option<Digest>| {
-            let mut reversal = Reversal::of(present);
-            for (step, (before, after)) in steps.iter().zip(&sides) {
-                let never_saved = disk.is_some() && step.change.unsaved_over == disk;
-                if !never_saved {
-                    reversal.revert(before.as_deref(), after.as_deref(), &step.fates);
-                }
-            }
-            Undone {
-                present: present.map(Vec::from),
-                result: reversal.result(),
-                regions: reversal.regions(),
-            }
+    ) -> Result<Vec<String>, LedgerError> {
+        self.catch_up(workspace).await;
+        let mut log = self.log();
+        log.check()?;
+        let Some((_, parts)) = log.accepts.last() else {
+            return Ok(Vec::new());
         };
-        Ok(Layers {
-            disk: undo(document.disk.as_deref(), Some(disk_digest(&document))),
-            buffer: document.unsaved().map(|text| undo(Some(text), None)),
-            document,
-        })
+        let files = steps(&log, &parts.iter().copied().collect());
+        log.append(vec![Record::Unaccept])?;
+        Ok(files.keys().map(|it| workspace.name(it)).collect())
+    }
+}
+
+fn patch_of(name: &str, layers: &Layers) -> String {
+    let mode = layers.mode.as_ref().map(|it| {
+        format!(
+            "{name}: mode changed from {:o} to {:o}\n",
+            it.result, it.present
+        )
+    });
+    let (mut patch, undone) = (mode.unwrap_or_default(), layers.shown());
+    if undone.has_conflict() {
+        patch += &format!("{name}: some changes conflict with later edits\n");
+    }
+    if undone.regions.is_empty() {
+        patch
+    } else if undone.is_binary() {
+        patch + &format!("Binary files a/{name} and b/{name} differ\n")
+    } else {
+        patch + &merge::unified(name, undone.result.as_deref(), undone.present.as_deref())
     }
 }
 
 impl PendingFile {
-    fn count(&mut self, undone: &Undone) {
-        self.kind = match (&undone.result, &undone.present) {
-            (None, _) => Kind::Added,
-            (_, None) => Kind::Deleted,
+    /// Returns `None` if the file does not have the changes. The name is left empty.
+    fn of(
+        Target {
+            path,
+            layers,
+            steps,
+        }: Target,
+    ) -> Option<Self> {
+        let mut file = Self {
+            path,
+            ..Self::default()
+        };
+        let layers = match layers {
+            Ok(layers) if layers.is_unchanged() => return None,
+            Ok(layers) => layers,
+            Err(problem) => {
+                if steps.first()?.change.is_deletion() {
+                    file.kind = Kind::Deleted;
+                } else if steps.last()?.change.is_creation() {
+                    file.kind = Kind::Added;
+                }
+                file.problem = Some(problem);
+                return Some(file);
+            }
+        };
+        let undone = layers.shown();
+        file.kind = match (&undone.result, &undone.present) {
+            (None, Some(_)) => Kind::Added,
+            (Some(_), None) => Kind::Deleted,
             _ => Kind::Modified,
         };
-        self.conflict = undone.has_conflict();
-        self.binary = undone.is_binary();
-        for Region { hunk, .. } in undone.regions.iter().filter(|_| !self.binary) {
-            self.added += hunk.new.len();
-            self.removed += hunk.old.len();
+        file.conflict = undone.has_conflict();
+        file.binary = undone.is_binary();
+        for Region { hunk, .. } in undone.regions.iter().filter(|_| !file.binary) {
+            file.added += hunk.new.len();
+            file.removed += hunk.old.len();
         }
+        Some(file)
     }
 }

@@ -1,6 +1,10 @@
 //! The Ex and Lua tools. Either can do all that a shell can, and is judged so.
 
+use std::io;
+use std::path::PathBuf;
+
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -9,6 +13,7 @@ use vibing_core::policy::Access;
 
 use super::{AT_LENGTH, call};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
+use crate::workspace::{blocking, disk};
 
 pub struct Ex;
 
@@ -77,11 +82,52 @@ impl Tool for Lua {
 struct Outcome {
     ok: bool,
     output: String,
+    edits: Vec<BufferEdit>,
+}
+
+/// What a script did to a buffer, beyond what its file shows. The texts are in Base64.
+#[derive(Deserialize)]
+struct BufferEdit {
+    path: PathBuf,
+    /// Either is missing where the buffer was equal to its file as that is now.
+    before: Option<String>,
+    after: Option<String>,
+}
+
+impl BufferEdit {
+    /// Blocks.
+    fn record(self, context: &Context) -> io::Result<()> {
+        let text = |side: Option<String>| match side {
+            Some(text) => BASE64_STANDARD.decode(text).map_err(io::Error::other),
+            None if self.path.is_absolute() => Ok(disk::read(&self.path)?.unwrap_or_default()),
+            None => Ok(Vec::new()),
+        };
+        let (before, after) = (text(self.before)?, text(self.after)?);
+        if before == after {
+            return Ok(());
+        }
+        (context.ledger).adopt(
+            &context.workspace,
+            &context.turn,
+            &self.path,
+            &before,
+            &after,
+        )
+    }
 }
 
 fn prepare<'a>(operation: &'static str, code: String, context: &'a Context) -> Prepared<'a> {
     Prepared::new(vec![Access::Script(code.clone())], async move {
-        let Outcome { ok, output } = call(context, operation, json!(code), AT_LENGTH).await?;
+        let Outcome {
+            ok,
+            mut output,
+            edits,
+        } = call(context, operation, json!(code), AT_LENGTH).await?;
+        let owned = context.clone();
+        let record = move || edits.into_iter().try_for_each(|it| it.record(&owned));
+        if let Err(error) = blocking(record).await {
+            output += &format!("\n[Only u can undo the changes to buffers: {error}]");
+        }
         let scanner = context.output_scanner(&code).await;
         Ok(ToolResult {
             is_error: !ok,

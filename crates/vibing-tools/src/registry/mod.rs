@@ -123,31 +123,26 @@ impl Registry {
         let gate = &context.gate;
         trust::before_change(context, &call.name, &accesses).await;
         gate.authorise(&call.name, &accesses, preview).await?;
-        let opaque = |access: &Access| matches!(access, Access::Shell(_) | Access::Script(_));
-        if accesses
-            .iter()
-            .any(|it| opaque(it) || matches!(it, Access::Write(_)))
-        {
+        let line = accesses.iter().find_map(|access| match access {
+            Access::Shell(line) | Access::Script(line) => Some(line),
+            _ => None,
+        });
+        if line.is_some() || accesses.iter().any(|it| matches!(it, Access::Write(_))) {
             gate.confirm_checkout().await?;
         }
-        if !accesses.iter().any(opaque) {
+        let Some(line) = line else {
             return run.await;
-        }
-        let tracked = context
-            .ledger
-            .around(&context.workspace, &context.turn, run);
-        let (result, untracked) = tracked.await;
-        for access in &accesses {
-            if let Access::Shell(line) | Access::Script(line) = access {
-                gate.note_command(line);
-            }
-        }
-        let mut result = result.unwrap_or_else(|error| ToolResult::error(error.0));
-        result.content.extend(untracked.map(|reason| {
-            message::text(format!(
-                "\n[Not all changes were recorded for review: {reason}]"
+        };
+        let recorded = context.ledger.around(context, line, run).await;
+        let (result, warning) = recorded.map_err(|error| {
+            ToolError(format!(
+                "Nothing was run, since it could not have been undone: the project's files cannot \
+                 be copied to the state folder: {error}."
             ))
-        }));
+        })?;
+        gate.note_command(line);
+        let mut result = result.unwrap_or_else(|error| ToolResult::error(error.0));
+        (result.content).extend(warning.map(|it| message::text(format!("\n[{it}]"))));
         Ok(result)
     }
 

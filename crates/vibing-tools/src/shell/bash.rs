@@ -85,7 +85,13 @@ async fn run(line: String, input: Input, context: &Context) -> Result<ToolResult
     let (shell, folder) = (&context.shell, context.workspace.root());
     // The command may move or change the secret files, so they are read first.
     let scanner = context.output_scanner(&line).await;
-    let job = Job::start(&line, folder, context.workspace.environment()).map_err(|error| {
+    let job = Job::start(
+        &line,
+        folder,
+        context.workspace.environment(),
+        &shell.stopping,
+    )
+    .map_err(|error| {
         ToolError(format!(
             "Cannot start bash in {}: {error}",
             folder.display()

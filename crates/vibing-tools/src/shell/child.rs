@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::process::Stdio;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use rustix::process::{Pid, test_kill_process_group};
@@ -45,6 +46,9 @@ kill -s TERM -- $others 0
 sleep 1
 kill -s KILL -- $others 0
 "#;
+
+/// By when the keeper has killed what is left.
+const KILL_TIME: Duration = Duration::from_millis(1500);
 
 /// Has the same value in a command and in all that the command starts.
 const GROUP: &str = "VIBING_GROUP";
@@ -98,6 +102,22 @@ impl Group {
                 },
             )),
             Err(error) => keeper.start_kill().and(Err(error)),
+        }
+    }
+
+    /// Returns a future that ends when the child and what it started have, once the group is dropped.
+    pub fn ending(&self) -> impl Future<Output = ()> + Send + use<> {
+        let (marker, id) = (self.marker.clone(), self.id);
+        let gone = async move {
+            // Only Linux can tell sooner.
+            while !cfg!(target_os = "linux") || is_in_session(&marker, id) {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        async {
+            tokio::time::timeout(KILL_TIME, gone)
+                .await
+                .unwrap_or_default()
         }
     }
 

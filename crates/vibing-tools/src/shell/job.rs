@@ -6,12 +6,14 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::{BoxFuture, FutureExt};
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use vibing_core::environment::Environment;
 
 use super::capture::Capture;
@@ -53,6 +55,24 @@ pub struct Job {
     output: Arc<Mutex<Output>>,
     state: watch::Receiver<State>,
     _task: AbortOnDropHandle<()>,
+    ending: Mutex<Option<BoxFuture<'static, ()>>>,
+    stopping: TaskTracker,
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        let has_ended = matches!(
+            *self.state.borrow(),
+            State::Ended {
+                survivors: false,
+                ..
+            }
+        );
+        let ending = self.ending.lock().take().filter(|_| !has_ended);
+        if let (Some(ending), Ok(runtime)) = (ending, Handle::try_current()) {
+            self.stopping.spawn_on(ending, &runtime);
+        }
+    }
 }
 
 struct Output {
@@ -61,7 +81,13 @@ struct Output {
 }
 
 impl Job {
-    pub fn start(line: &str, folder: &Path, environment: &Environment) -> io::Result<Self> {
+    /// Once the job is dropped, `stopping` waits for its processes to end.
+    pub fn start(
+        line: &str,
+        folder: &Path,
+        environment: &Environment,
+        stopping: &TaskTracker,
+    ) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
         let mut command = child::command("bash", environment);
@@ -86,11 +112,14 @@ impl Job {
             output: output.clone(),
             buffer: vec![0; 64 << 10],
         };
+        let ending = Mutex::new(Some(group.ending().boxed()));
         let task = tokio::spawn(pump.run(child, group, report));
         Ok(Self {
             output,
             state,
             _task: AbortOnDropHandle::new(task),
+            ending,
+            stopping: stopping.clone(),
         })
     }
 

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
 
 pub(crate) use capture::Capture;
 
@@ -26,6 +27,7 @@ pub fn tool() -> impl Tool {
 #[derive(Default)]
 pub struct Shell {
     jobs: Mutex<Jobs>,
+    stopping: TaskTracker,
 }
 
 #[derive(Default)]
@@ -38,6 +40,12 @@ impl Shell {
     /// Ends every background command, and says how many there were.
     pub fn stop_all(&self) -> usize {
         std::mem::take(&mut self.jobs.lock().by_number).len()
+    }
+
+    /// Waits until the commands that were stopped can no longer write.
+    pub async fn wait_until_stopped(&self) {
+        self.stopping.close();
+        self.stopping.wait().await;
     }
 
     fn keep(&self, job: Job) -> u32 {

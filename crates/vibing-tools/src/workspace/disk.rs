@@ -56,7 +56,7 @@ pub fn write(path: &Path, content: Content) -> io::Result<()> {
         return fs::remove_file(path);
     };
     let metadata = match fs::metadata(path) {
-        Err(error) if is_absence(&error) => return create(path, content),
+        Err(error) if is_absence(&error) => return create(path, content, None),
         metadata => metadata?,
     };
     // Root could open it all the same.
@@ -67,6 +67,8 @@ pub fn write(path: &Path, content: Content) -> io::Result<()> {
     match stand_in(path, &metadata) {
         Some(mut new) => {
             new.as_file_mut().write_all(content)?;
+            // Otherwise a power cut could leave the name with no content.
+            new.as_file().sync_data()?;
             new.persist(path)?;
             Ok(())
         }
@@ -74,11 +76,15 @@ pub fn write(path: &Path, content: Content) -> io::Result<()> {
     }
 }
 
-fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+/// Creates a file that never has wider `permissions` than those given, nor than the umask allows.
+pub fn create(path: &Path, content: &[u8], permissions: Option<u32>) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder)?;
     }
-    let written = File::create_new(path)?.write_all(content);
+    let mut options = File::options();
+    options.write(true).create_new(true);
+    let mut file = options.mode(permissions.unwrap_or(0o666)).open(path)?;
+    let written = file.write_all(content);
     written.or_else(|error| fs::remove_file(path).and(Err(error)))
 }
 
@@ -108,7 +114,8 @@ fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
         file.set_len(old.len() as u64)?;
         return file.write_all_at(&old, 0).and(Err(error));
     }
-    file.set_len(content.len() as u64)
+    file.set_len(content.len() as u64)?;
+    file.sync_data()
 }
 
 /// Whether there is surely no file at `path`.

@@ -17,6 +17,7 @@ pub(crate) use place::place;
 pub use place::resolve;
 
 use crate::editor::{Buffer, Content, EditorError, Editors};
+use crate::ledger::announce;
 
 /// What a buffer with no file is called, and judged as.
 pub const UNNAMED: &str = "[No Name]";
@@ -71,6 +72,7 @@ impl Document {
     }
 }
 
+#[derive(Clone)]
 pub struct Workspace {
     root: PathBuf,
     editor: Option<Editors>,
@@ -229,6 +231,9 @@ impl Workspace {
         self.store_on_disk(&document.path, content).await?;
         if let Some(editor) = self.editor() {
             (editor.refresh(&document.path, buffer, document.disk.as_deref(), content)).await;
+            if let Some((old, new)) = buffer.and(document.disk.as_deref()).zip(content) {
+                editor.catch_up_typing(&document.path, old, new).await;
+            }
         }
         Ok(())
     }
@@ -239,7 +244,8 @@ impl Workspace {
         content: Content<'_>,
     ) -> Result<(), FileError> {
         let (file, content) = (path.to_owned(), content.map(<[u8]>::to_vec));
-        let written = blocking(move || disk::write(&file, content.as_deref())).await;
+        let written =
+            blocking(move || announce(&file, || disk::write(&file, content.as_deref()))).await;
         written.map_err(|source| FileError::Write {
             path: self.name(path),
             source,

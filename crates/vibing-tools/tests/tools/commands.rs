@@ -2,14 +2,14 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use serde_json::json;
 
-use crate::project::Project;
+use crate::project::{Project, file};
 
-const COMMIT: &str =
-    "git init -q; git add -A; git -c user.name=n -c user.email=e@example.com commit -qm m";
+const COMMIT: &str = "git init -q -b main; git add -A; git commit -qm m";
 
 /// Commits with an index newer than the files, as it is in any repository not made just now.
-async fn commit(project: &Project) {
+pub async fn commit(project: &Project) {
     project
         .own_sh("find . -name .git -prune -o -type f -exec touch -t 202001010000 {} +")
         .await;
@@ -18,7 +18,11 @@ async fn commit(project: &Project) {
     tokio::time::sleep(Duration::from_millis(30)).await;
 }
 
-async fn until_exists(project: &Project, name: &str) {
+pub fn names(files: &[(String, String)]) -> Vec<&str> {
+    files.iter().map(|(name, _)| name.as_str()).collect()
+}
+
+pub async fn until_exists(project: &Project, name: &str) {
     while !project.path(name).exists() {
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
@@ -70,7 +74,7 @@ async fn a_command_that_changes_nothing_creates_no_ledger() {
     project.sh("mkdir built; echo x > built/out").await;
     project.put("f", "between commands\n");
     project.sh("true").await;
-    assert!(!project.state().exists());
+    assert!(!project.state().join("ledger").exists());
 }
 
 #[tokio::test]
@@ -103,13 +107,13 @@ async fn tracked_files_count_though_ignored_or_converted() {
 async fn what_cannot_be_restored_is_named() {
     let project = Project::new(&[("f", "a\n")]);
     commit(&project).await;
-    project.own_sh("ln -s f link").await;
-    project.sh("rm -rf .git link; echo b > f").await;
-    let failures = project.reject().await.failures;
-    assert_eq!(
-        failures.iter().map(|(name, _)| name).collect::<Vec<_>>(),
-        ["f", "link"]
-    );
+    project.sh("rm -rf .git; echo b > f; touch new").await;
+    let warnings = project.context.ledger.take_warnings();
+    assert!(warnings[0].contains("cannot restore .git"), "{warnings:?}");
+    let outcome = project.reject().await;
+    assert_eq!(names(&outcome.failures), [".git", "f"]);
+    assert!(outcome.failures[1].1.contains("git had its only copy"));
+    assert_eq!(names(&outcome.kept), ["new"]);
     assert_eq!(project.disk("f"), "b\n");
 }
 
@@ -130,7 +134,7 @@ async fn clean_files_come_from_git_whatever_the_form_of_its_index() {
         assert_eq!(project.reject().await.restored, ["y"]);
         // No copy was taken, so with git gone there is none.
         project.sh("rm -rf .git z").await;
-        assert_eq!(project.reject().await.failures.len(), 1);
+        assert_eq!(names(&project.reject().await.failures), [".git", "z"]);
     }
 }
 
@@ -188,4 +192,163 @@ async fn later_commands_see_changes_in_folders_that_had_settled() {
         project.reject().await.restored,
         ["a/f", "b/new", "c/hidden"]
     );
+}
+
+/// Lists every path with its kind, permissions and content.
+const LIST: &str =
+    r"find . -name .git -prune -o -printf '%p %y %m %l\n' -type f -exec cksum {} \; | sort";
+
+#[tokio::test]
+async fn a_reject_and_its_undo_are_exact() {
+    let commands = [
+        "mv .env .env.bak",
+        "chmod 600 a; chmod +x d/e; echo more >> d/e",
+        "ln -s a new; ln -sfn d link",
+        "rm link; echo text > link; rm a; ln -s d/e a",
+        "mv a x; mkdir a; mv x a/main",
+        "mv d/e x; rmdir d; mv x d",
+        "mv d real; ln -s real d",
+        "gzip a; mkdir -p x/y; mv d x/y",
+        "mv ../outside .; mv built/data d",
+        "mv large d/large",
+        "echo note > .vibing/notes.md; rm .vibing/old.vibing",
+        "printf x > \"$(printf 'odd\\377\\nname')\"",
+    ];
+    for command in commands {
+        let project = Project::new(&[
+            (".gitignore", ".env\nbuilt/\n"),
+            (".env", "KEY=1\n"),
+            (".vibing/.gitignore", "*\n"),
+            (".vibing/old.vibing", "chat\n"),
+            ("a", "1\n"),
+            ("d/e", "22\n"),
+            ("built/data", "333\n"),
+            ("../outside", "4444\n"),
+        ]);
+        project.own_sh("ln -s a link; chmod 600 .env").await;
+        commit(&project).await;
+        if command.contains("large") {
+            project.own_sh("truncate -s 40M large").await;
+        }
+        project.own_sh(&format!("{LIST} > ../before")).await;
+        project.sh(command).await;
+        project.own_sh(&format!("{LIST} > ../after")).await;
+        for expected in ["before", "after", "before"] {
+            let outcome = match expected {
+                "before" => project.reject().await,
+                _ => project.undo_reject().await,
+            };
+            assert!(outcome.is_complete(), "{command}: {outcome:?}");
+            project.own_sh(&format!("{LIST} > ../now")).await;
+            assert_eq!(
+                project.disk("../now"),
+                project.disk(&format!("../{expected}")),
+                "{command}"
+            );
+        }
+        assert_eq!(project.disk("../outside"), "4444\n");
+    }
+}
+
+#[tokio::test]
+async fn what_may_be_the_last_copy_is_kept_until_the_user_insists() {
+    let commands = [
+        &["gzip -1 large"][..],
+        &["gzip -1k large", "rm large"],
+        &["mv ../*.txt large.gz"],
+        &["gzip -c built/data > large.gz; rm -r built"],
+    ];
+    for commands in commands {
+        let project = Project::new(&[
+            (".gitignore", "built/\n"),
+            ("built/data", "1"),
+            ("../my.txt", "2"),
+        ]);
+        project.own_sh("truncate -s 33M large; sleep 0.02").await;
+        for command in commands {
+            project.sh(command).await;
+        }
+        assert_eq!(
+            names(&project.reject().await.kept),
+            ["large.gz"],
+            "{commands:?}"
+        );
+        project.take_original(&file(&project, "large.gz")).await;
+        assert!(!project.path("large.gz").exists());
+    }
+}
+
+#[tokio::test]
+async fn rejecting_one_end_of_a_move_moves_the_file_back() {
+    for (command, rejected) in [
+        ("mv a b", "a"),
+        ("mv a b", "b"),
+        ("gzip -c a > b; rm a", "b"),
+    ] {
+        let project = Project::new(&[("a", "mine\n"), ("c", "1\n")]);
+        project.sh(&format!("{command}; echo 2 > c")).await;
+        let outcome = project.reject_only(&file(&project, rejected)).await;
+        assert_eq!(outcome.restored, ["a", "b"]);
+        assert_eq!(outcome.commands, [format!("{command}; echo 2 > c")]);
+        assert_eq!(project.pending_names().await, ["c"]);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_restored_through_a_link_that_replaced_a_folder() {
+    let project = Project::new(&[("d/e", "1\n"), ("../elsewhere/f", "")]);
+    project.sh("rm -r d").await;
+    project.own_sh("ln -s ../elsewhere d").await;
+    assert_eq!(names(&project.reject().await.failures), ["d/e"]);
+    assert!(!project.path("../elsewhere/e").exists());
+}
+
+#[tokio::test]
+async fn a_command_is_undone_after_a_kill_and_later_work_is_not() {
+    let mut project = Project::new(&[("edited", "1\n"), ("removed", "2\n"), ("later", "3\n")]);
+    project
+        .kill_during("echo x > edited; rm removed; mkdir d; touch d/new")
+        .await;
+    assert_eq!(
+        project.reject().await.restored,
+        ["d/new", "edited", "removed"]
+    );
+    assert!(!project.path("d").exists());
+
+    project.kill_during("rm removed").await;
+    project
+        .own_sh("touch -t 202001010000 ../state/commands/*/start*; echo mine > later")
+        .await;
+    assert_eq!(project.reject().await.restored, ["removed"]);
+}
+
+#[tokio::test]
+async fn a_command_is_refused_if_its_files_cannot_be_copied() {
+    let project = Project::new(&[("f", "mine\n"), ("../state/snapshots", "")]);
+    project
+        .refused("Bash", json!("rm f"), "could not have been undone")
+        .await;
+    project.own_sh("rm ../state/snapshots").await;
+    project.sh("rm f").await;
+    assert_eq!(project.reject().await.restored, ["f"]);
+}
+
+#[tokio::test]
+async fn changes_are_seen_in_replaced_folders_through_hard_links_and_in_floods() {
+    let project = Project::new(&[("d/e/f", "1\n"), ("linked", "1\n")]);
+    project.own_sh("ln linked ../alias").await;
+    project.sh("true").await;
+    project
+        .own_sh("mv d old; mkdir -p d/e; echo 2 > d/e/f")
+        .await;
+    project.sh("echo 3 | tee d/e/f old/e/f ../alias").await;
+    assert_eq!(
+        project.reject().await.restored,
+        ["d/e/f", "linked", "old/e/f"]
+    );
+    assert_eq!(project.disk("d/e/f"), "2\n");
+    project
+        .sh("seq 52000 | xargs touch; seq 52000 | xargs rm; rm d/e/f")
+        .await;
+    assert_eq!(project.reject().await.restored, ["d/e/f"]);
 }

@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod day;
 mod editing;
+mod history;
 mod project;
 mod reading;
 mod review;

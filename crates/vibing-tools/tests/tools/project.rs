@@ -62,7 +62,12 @@ impl Project {
         let workspace = Arc::new(Workspace::new(
             root,
             Some(Editors::only(editor.clone())),
-            std::env::vars_os().collect(),
+            [
+                ("HOME", scratch.path().into()),
+                ("PATH", std::env::var_os("PATH").unwrap()),
+            ]
+            .into_iter()
+            .collect(),
         ));
         let permissions: Permissions = serde_json::from_value(permissions).unwrap();
         let context = Context {
@@ -199,6 +204,13 @@ impl Project {
         hunks.collect()
     }
 
+    pub async fn accept(&self, selection: &Selection) {
+        let Context {
+            ledger, workspace, ..
+        } = &self.context;
+        ledger.accept(workspace, selection).await.unwrap();
+    }
+
     pub async fn reject(&self) -> Outcome {
         self.reject_only(&Selection::default()).await
     }
@@ -211,12 +223,35 @@ impl Project {
             .unwrap()
     }
 
+    pub async fn take_original(&self, selection: &Selection) -> Outcome {
+        let Context {
+            ledger, workspace, ..
+        } = &self.context;
+        ledger.take_original(workspace, selection).await.unwrap()
+    }
+
+    /// Runs `command`, and leaves the state folder as if the server had been killed just afterwards.
+    pub async fn kill_during(&mut self, command: &str) {
+        self.sh(&format!("{command}; cp -a ../state ../killed"))
+            .await;
+        self.own_sh("rm -r ../state ../killed/snapshots; mv ../killed ../state")
+            .await;
+        *self = self.open("chat");
+    }
+
     pub async fn undo_reject(&self) -> Outcome {
         self.context
             .ledger
             .undo_reject(&self.context.workspace)
             .await
             .unwrap()
+    }
+}
+
+pub fn file(project: &Project, name: &str) -> Selection {
+    Selection {
+        path: Some(project.path(name)),
+        parts: None,
     }
 }
 
@@ -234,6 +269,10 @@ async fn sh(root: &Path, command: &str) {
         .current_dir(root)
         .kill_on_drop(true);
     sh.env_clear().env("HOME", root.parent().unwrap());
+    for role in ["AUTHOR", "COMMITTER"] {
+        sh.env(format!("GIT_{role}_NAME"), "n");
+        sh.env(format!("GIT_{role}_EMAIL"), "e@example.com");
+    }
     sh.env("PATH", std::env::var_os("PATH").unwrap());
     let output = sh.output().await.unwrap();
     assert!(output.status.success(), "{output:?}");

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::time::SystemTime;
 
-use vibing_core::digest::Digest;
-use vibing_tools::ledger::{Kind, Ledger, Outcome, Selection};
+use vibing_tools::ledger::{self, Kind, Outcome, Selection};
+use vibing_tools::workspace::Workspace;
 
 use crate::project::Project;
 
@@ -13,11 +13,7 @@ use crate::project::Project;
 async fn reject_goes_back_only_to_what_was_accepted() {
     let project = Project::new(&[("f", "a\nmine\n")]);
     project.edit("f", "a", "b").await;
-    project
-        .context
-        .ledger
-        .accept(&Selection::default())
-        .unwrap();
+    project.accept(&Selection::default()).await;
     project.edit("f", "b", "c").await;
     project.reject().await;
     assert_eq!(project.disk("f"), "b\nmine\n");
@@ -119,7 +115,7 @@ async fn hunks_are_settled_one_by_one_and_the_model_is_told() {
     project.write("f", "A\n2\nB\nB\n4\nC\n").await;
     project.edit("f", "C", "D").await;
     let hunks = project.hunks("f").await;
-    project.context.ledger.accept(&hunks[0]).unwrap();
+    project.accept(&hunks[0]).await;
     project.reject_only(&hunks[1]).await;
     assert_eq!(project.disk("f"), "A\n2\n3\n4\nD\n");
     let note = project.open("chat").context.ledger.take_note().unwrap();
@@ -138,11 +134,7 @@ async fn rewind_takes_back_accepted_turns_and_keeps_the_users_edit() {
     for turn in ["1", "2", "3"] {
         project.context.turn = turn.into();
         project.edit("f", turn, &format!("turn {turn}")).await;
-        project
-            .context
-            .ledger
-            .accept(&Selection::default())
-            .unwrap();
+        project.accept(&Selection::default()).await;
     }
     project.put("f", "turn 1\nturn 2\nturn 3\nmine\n");
     let (context, turns) = (&project.context, ["2".into(), "3".into()]);
@@ -160,7 +152,7 @@ async fn an_accepted_change_that_cannot_be_rewound_is_pending_again() {
     let project = Project::new(&[("f", "a\n")]);
     let (context, turns) = (&project.context, ["1".into()]);
     project.edit("f", "a", "b").await;
-    context.ledger.accept(&Selection::default()).unwrap();
+    project.accept(&Selection::default()).await;
     project.put("f", "mine\n");
     let outcome = context.ledger.rewind(&context.workspace, &turns).await;
     assert_eq!(outcome.unwrap().conflicts, ["f"]);
@@ -179,7 +171,7 @@ async fn a_damaged_ledger_says_so_and_changes_nothing() {
             .open(folder.join("log.jsonl"))?
             .write_all(bytes)
     };
-    fs::write(folder.join(Digest::of("a\n").as_str()), "junk").unwrap();
+    fs::write(folder.join("contents"), "?\nb\nc\nd\n").unwrap();
     append(b"{\"change\":{\"torn").unwrap();
     let outcome = project.open("chat").reject().await;
     assert_eq!((&*outcome.failures[0].0, &*outcome.restored[0]), ("f", "g"));
@@ -200,7 +192,7 @@ async fn a_damaged_ledger_says_so_and_changes_nothing() {
         .unwrap_err();
     assert!(error.to_string().contains("damaged"));
     assert_eq!(project.disk("f"), "b\n");
-    context.ledger.accept(&all).unwrap();
+    project.accept(&all).await;
     project.edit("f", "b", "e").await;
     assert_eq!(project.reject().await.restored, ["f"]);
 }
@@ -227,7 +219,7 @@ async fn ledgers_are_private_and_pruned_only_when_settled_and_old() {
         let chat = project.open(id);
         chat.write(id, "x\n").await;
         if id != "pending" {
-            chat.context.ledger.accept(&Selection::default()).unwrap();
+            chat.accept(&Selection::default()).await;
         }
         if id != "recent" {
             File::open(log(id))
@@ -236,7 +228,7 @@ async fn ledgers_are_private_and_pruned_only_when_settled_and_old() {
                 .unwrap();
         }
     }
-    Ledger::prune(&project.state());
+    ledger::prune(&project.state(), |_, _| false);
     assert_eq!(
         ["pending", "settled", "recent"].map(|id| log(id).exists()),
         [true, false, true]
@@ -303,7 +295,8 @@ async fn no_interleaving_loses_a_line_of_the_users() {
         let tangled = !project.reject().await.conflicts.is_empty();
         let after = lines();
         if tangled {
-            assert_eq!(before, after, "seed {seed}");
+            let mut users = before.iter().filter(|line| !line.starts_with("agent"));
+            assert!(users.all(|line| after.contains(line)), "seed {seed}");
         } else {
             let count = |line| after.iter().filter(|other| *other == line).count();
             assert!(
@@ -340,5 +333,52 @@ async fn a_ledger_of_the_first_format_opens() {
     assert_eq!(
         [project.disk("f"), project.disk("gone")],
         ["A\n2\n3\n4\n5\n", "x\n"]
+    );
+}
+
+#[tokio::test]
+async fn a_conflict_can_be_given_its_original_and_that_can_be_undone() {
+    let project = Project::new(&[("f", "1\n2\n3\n")]);
+    project.edit("f", "1", "X").await;
+    project.put("f", "mine\n2\nalso mine\n");
+    project.take_original(&project.hunks("f").await[0]).await;
+    assert_eq!(project.disk("f"), "1\n2\nalso mine\n");
+    project.undo_reject().await;
+    assert_eq!(project.disk("f"), "mine\n2\nalso mine\n");
+}
+
+#[tokio::test]
+async fn small_edits_to_a_large_file_take_about_its_size() {
+    let text: String = (0..20_000).map(|n| format!("line {n}.\n")).collect();
+    let project = Project::new(&[("f", &text)]);
+    for n in 0..15 {
+        project
+            .edit("f", &format!("line {n}."), &format!("LINE {n}."))
+            .await;
+        project.put("f", [&project.disk("f")[..], b"mine\n"].concat());
+    }
+    let files = fs::read_dir(project.state().join("ledger/chat")).unwrap();
+    let size: u64 = files.map(|it| it.unwrap().metadata().unwrap().len()).sum();
+    assert!(size < text.len() as u64 * 11 / 10, "{size}");
+    project.open("chat").reject().await;
+    assert_eq!(project.disk("f"), text + &"mine\n".repeat(15));
+}
+
+#[tokio::test]
+async fn a_renamed_project_keeps_its_changes() {
+    let mut project = Project::new(&[("f", "a\n")]);
+    project.edit("f", "a", "b").await;
+    project
+        .own_sh("mv ../project ../renamed; mkdir ../project; echo b > ../project/f")
+        .await;
+    let (root, environment) = (
+        project.path("../renamed"),
+        project.context.workspace.environment(),
+    );
+    project.context.workspace = Workspace::new(root, None, environment.clone()).into();
+    assert_eq!(project.open("chat").reject().await.restored, ["f"]);
+    assert_eq!(
+        [project.disk("f"), project.disk("../project/f")],
+        ["a\n", "b\n"]
     );
 }

@@ -69,7 +69,13 @@ pub enum Command {
     /// Keep a chat's changes
     Accept(Name),
     /// Undo a chat's changes
-    Reject(Name),
+    Reject {
+        #[command(flatten)]
+        name: Name,
+        /// Bring back what the last reject took away
+        #[arg(long)]
+        undo: bool,
+    },
     /// End the server and its turns
     Stop,
 }
@@ -130,7 +136,8 @@ pub async fn run(command: Command) -> Result<(), Failure> {
         }
         Command::Diff(Name { chat }) => review::diff(chat).await,
         Command::Accept(Name { chat }) => review::accept(chat).await,
-        Command::Reject(Name { chat }) => review::reject(chat).await,
+        Command::Reject { name, undo: false } => review::reject(name.chat).await,
+        Command::Reject { name, undo: true } => review::undo_reject(name.chat).await,
         Command::Stop => stop().await,
     }
 }

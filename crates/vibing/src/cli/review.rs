@@ -36,7 +36,7 @@ pub async fn accept(chat: String) -> Result<(), Failure> {
 }
 
 pub async fn reject(chat: String) -> Result<(), Failure> {
-    let mut rejected: Value = review(chat, Request::Reject(Selection::default())).await?;
+    let mut rejected: Value = review(chat.clone(), Request::Reject(Selection::default())).await?;
     let outcome: Outcome = serde_json::from_value(rejected["outcome"].take())?;
     if outcome == Outcome::default() {
         terminal::note(NOTHING);
@@ -44,12 +44,47 @@ pub async fn reject(chat: String) -> Result<(), Failure> {
     for name in &outcome.restored {
         terminal::print(&format!("Reverted {name}\n"))?;
     }
+    for line in &outcome.commands {
+        terminal::note(&format!(
+            "Some of these changed while this command ran: {line}"
+        ));
+    }
+    if !outcome.restored.is_empty() {
+        terminal::note(&format!("`vibing reject --undo {chat}` undoes that."));
+    }
+    for name in &outcome.committed {
+        terminal::note(&format!(
+            "{name} was left as it is: the agent has committed it."
+        ));
+    }
+    for name in &outcome.missing {
+        terminal::note(&format!(
+            "{name} does not have the change now, so that stays pending."
+        ));
+    }
+    fail_if_left(outcome)
+}
+
+pub async fn undo_reject(chat: String) -> Result<(), Failure> {
+    let mut undone: Value = review(chat, Request::UndoReject).await?;
+    let outcome: Outcome = serde_json::from_value(undone["outcome"].take())?;
+    if outcome == Outcome::default() {
+        terminal::note("This chat has no reject to undo.");
+    }
+    for name in &outcome.restored {
+        terminal::print(&format!("Brought back the changes to {name}\n"))?;
+    }
+    fail_if_left(outcome)
+}
+
+fn fail_if_left(outcome: Outcome) -> Result<(), Failure> {
     let conflicts = outcome
         .conflicts
         .into_iter()
         .map(|name| (name, "the same lines have been changed since".into()));
     let left: Vec<_> = conflicts
         .chain(outcome.failures)
+        .chain(outcome.kept)
         .map(|(name, why)| format!("{name} was left as it is: {why}"))
         .collect();
     if left.is_empty() {

@@ -124,6 +124,7 @@ impl Editor for Neovim {
             number,
             tick: buffer["tick"].as_i64().unwrap_or_default(),
             modifiable: buffer["modifiable"].as_bool() == Some(true),
+            is_current: buffer["is_current"].as_bool() == Some(true),
             encoding: buffer["encoding"].as_str().map(String::from),
             unsaved: bytes(take(&mut buffer, "unsaved")),
         }))
@@ -170,15 +171,6 @@ impl Editor for Neovim {
             ("to", to.into()),
         ]);
         self.run("content.convert", arguments).await.map(bytes)
-    }
-
-    async fn watch_saves(&self) -> Result<i64, EditorError> {
-        let watch = self.run("saves.watch", Value::Nil).await?;
-        Ok(watch.as_i64().unwrap_or_default())
-    }
-
-    async fn saves(&self, watch: i64) -> Result<Vec<(PathBuf, Vec<u8>)>, EditorError> {
-        self.run("saves.take", watch.into()).await.map(files)
     }
 
     async fn call(&self, operation: &str, arguments: Json) -> Result<Json, EditorError> {

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use vibing_agent::places::Places;
 use vibing_chat::Service;
 use vibing_protocol::{Call, Request, VERSION};
-use vibing_tools::ledger::Ledger;
+use vibing_tools::ledger;
 
 use crate::Failure;
 use crate::address::{Address, is_linked, version_numbers};
@@ -62,7 +62,7 @@ pub async fn run(on_demand: bool) -> Result<(), Failure> {
     log::start();
     tokio::task::spawn_blocking(|| {
         vibing_core::secrets::warm();
-        Ledger::prune(&Places::of_process().state)
+        vibing_chat::prune(&Places::of_process().state);
     });
     tokio::task::spawn(retire_older_versions());
     let server = Arc::new(Server::default());
@@ -78,6 +78,7 @@ pub async fn run(on_demand: bool) -> Result<(), Failure> {
     if is_linked(&socket.lock) {
         address.remove();
     }
+    ledger::remove_snapshots();
     Ok(())
 }
 

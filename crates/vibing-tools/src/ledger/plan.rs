@@ -1,0 +1,101 @@
+//! What must be taken back together, and what must stay, so that no last copy is destroyed.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::layers::Target;
+use super::log::Log;
+use super::record::{Change, Side, State};
+
+/// Adds to `parts` the other changes of their commands that belong with them.
+///
+/// A file that was moved goes back as one: its deletion and its creation. Any other file that a
+/// command created may hold what the command deleted, as an archive does, so those files come back
+/// before it goes, even if their deletion was accepted.
+pub fn add_related(log: &Log, parts: &mut HashSet<u64>) {
+    let mut commands = HashMap::<_, Vec<&Change>>::new();
+    for change in &log.changes {
+        let stands = matches!(log.state(change.first), State::Pending | State::Accepted);
+        if let Some(id) = change.command.filter(|_| stands) {
+            commands.entry(id).or_default().push(change);
+        }
+    }
+    for changes in commands.values() {
+        let (mut deleted, mut written) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for &change in changes {
+            if change.is_deletion() {
+                deleted.entry(&change.before).or_default().push(change);
+            } else if change.after != Side::Lost {
+                written.entry(&change.after).or_default().push(change);
+            }
+        }
+        let is_chosen = |it: &&Change| it.parts().any(|part| parts.contains(&part));
+        let has_new_file = changes.iter().copied().filter(is_chosen).any(|it| {
+            it.is_creation() && (it.after == Side::Lost || !deleted.contains_key(&it.after))
+        });
+        let mut related: Vec<&Change> = Vec::new();
+        for (content, origins) in &deleted {
+            match written.get(content).map(Vec::as_slice) {
+                Some(copies) if copies.iter().any(is_chosen) => related.extend(origins),
+                Some([copy]) if origins.len() == 1 && is_chosen(&origins[0]) => related.push(copy),
+                None if has_new_file => related.extend(origins),
+                _ => {}
+            }
+        }
+        parts.extend(related.into_iter().flat_map(Change::parts));
+    }
+}
+
+/// The files of a reject that were not restored, which keep others from being deleted.
+#[derive(Default)]
+pub struct Unrestored {
+    by_command: HashMap<u64, String>,
+    /// The latest deletion that was not undone, by the number of its part. An earlier command may
+    /// have packed that file into another.
+    deletion: Option<(u64, String)>,
+}
+
+impl Unrestored {
+    pub fn add(&mut self, target: &Target, name: &str) {
+        for change in target.steps.iter().map(|it| &it.change) {
+            if let Some(command) = change.command.filter(|_| !change.is_creation()) {
+                self.by_command
+                    .entry(command)
+                    .or_insert_with(|| name.into());
+                if change.is_deletion() {
+                    self.deletion = self.deletion.take().max(Some((change.first, name.into())));
+                }
+            }
+        }
+    }
+
+    /// Why the file must not be deleted.
+    pub fn reason_to_keep(&self, target: &Target) -> Option<String> {
+        let name = target.steps.iter().find_map(|step| {
+            let own = self.by_command.get(&step.change.command?);
+            let later = self.deletion.as_ref().filter(|it| it.0 > step.change.first);
+            own.or(later.map(|(_, name)| name))
+        })?;
+        Some(format!(
+            "it may hold what was in {name}, which was not restored"
+        ))
+    }
+}
+
+/// Why taking back the changes to a file could destroy something that came from elsewhere.
+pub fn caution(target: &Target) -> Option<String> {
+    let restorable = target
+        .steps
+        .iter()
+        .filter(|it| it.change.before != Side::Lost);
+    restorable.filter_map(|it| it.change.caution.clone()).next()
+}
+
+/// Whether the obstacle is gone once the files in `deleted` are.
+pub fn is_cleared(obstacle: &Path, deleted: &HashSet<PathBuf>) -> bool {
+    deleted.contains(obstacle)
+        || !obstacle.is_symlink()
+            && obstacle.read_dir().is_ok_and(|mut entries| {
+                entries.all(|it| it.is_ok_and(|it| is_cleared(&it.path(), deleted)))
+            })
+}

@@ -1,0 +1,157 @@
+//! The ledger and git: commits, checkouts, stashes and conversions.
+
+use vibing_tools::ledger::Selection;
+
+use crate::commands::{commit, names, until_exists};
+use crate::project::{Project, file};
+
+const LINES: &str = "1\n2\n3\n4\n5\n";
+
+async fn repository() -> Project {
+    let project = Project::new(&[("f", LINES), ("g", "g\n")]);
+    commit(&project).await;
+    project
+}
+
+#[tokio::test]
+async fn a_commit_accepts_and_a_reset_brings_back_to_review() {
+    let project = repository().await;
+    project.edit("f", "1", "A").await;
+    project.edit("f", "A", "B").await;
+    project.write("new", "new\n").await;
+    project.sh("rm g; ln -s f link; chmod +x f").await;
+    project.own_sh("git add -A; git commit -qm m").await;
+    assert_eq!(project.pending().await, []);
+    project.edit("f", "B", "C").await;
+    project.accept(&Selection::default()).await;
+    project.edit("f", "5", "E").await;
+    assert_eq!(project.reject().await.restored, ["f"]);
+    assert_eq!(project.disk("f"), "C\n2\n3\n4\n5\n");
+    project.own_sh("git reset -q HEAD~").await;
+    assert_eq!(project.pending_names().await, ["f", "g", "link", "new"]);
+}
+
+#[tokio::test]
+async fn only_the_committed_lines_of_a_file_are_accepted() {
+    let project = repository().await;
+    project.edit("f", "1", "A").await;
+    project.put("f", "A, improved\n2\n3\n4\n5\n");
+    project.own_sh("git add f").await;
+    project.edit("f", "5", "E").await;
+    project.own_sh("git commit -qm m").await;
+    assert!(project.reject().await.is_complete());
+    assert_eq!(project.disk("f"), "A, improved\n2\n3\n4\n5\n");
+}
+
+#[tokio::test]
+async fn discarding_the_users_edits_is_never_taken_as_committed() {
+    for command in [
+        "git checkout -q f",
+        "git stash -q",
+        "git reset -q --hard HEAD~",
+    ] {
+        let project = repository().await;
+        project
+            .own_sh("echo 2 > g; git commit -qam m; echo mine >> f")
+            .await;
+        project.sh(command).await;
+        project.own_sh("sed -i s/1/one/ f; git commit -qam m").await;
+        assert_eq!(project.reject().await.restored, ["f"], "{command}");
+        assert_eq!(project.disk("f"), "one\n2\n3\n4\n5\nmine\n");
+    }
+}
+
+#[tokio::test]
+async fn the_agents_own_commits_stay_visible_until_the_user_commits() {
+    let project = repository().await;
+    project.edit("f", "1", "A").await;
+    project.sh("echo 2 > g; git commit -qam m").await;
+    let pending = project.pending().await;
+    assert_eq!(
+        Vec::from_iter(pending.iter().map(|it| it.committed)),
+        [true; 2]
+    );
+    assert_eq!(project.reject().await.committed, ["f", "g"]);
+    assert_eq!(
+        project.reject_only(&file(&project, "g")).await.restored,
+        ["g"]
+    );
+    project.own_sh("git commit -qam m").await;
+    assert_eq!(project.pending().await, []);
+    let (context, turns) = (&project.context, ["1".into()]);
+    context
+        .ledger
+        .rewind(&context.workspace, &turns)
+        .await
+        .unwrap();
+    assert_eq!(project.disk("f"), LINES);
+}
+
+#[tokio::test]
+async fn a_checkout_during_a_command_is_not_its_change() {
+    let project = repository().await;
+    let other =
+        "git checkout -qb other; git rm -q g; echo > h; echo 6 >> f; git add -A; git commit -qm m";
+    project
+        .own_sh(&format!("{other}; git checkout -q main"))
+        .await;
+    let command = project.sh("touch own ../started; until [ -e ../go ]; do sleep 0.01; done");
+    let meanwhile = async {
+        until_exists(&project, "../started").await;
+        project.own_sh("git checkout -q other; touch ../go").await;
+    };
+    tokio::join!(command, meanwhile);
+    assert_eq!(
+        project.context.ledger.changed_in("1"),
+        [project.path("own")]
+    );
+}
+
+#[tokio::test]
+async fn a_stashed_change_stays_pending_and_a_popped_stash_is_kept() {
+    let project = repository().await;
+    project.edit("f", "1", "A").await;
+    project.own_sh("git stash -q").await;
+    assert_eq!(project.reject().await.missing, ["f"]);
+    project.own_sh("git stash pop -q").await;
+    assert_eq!(project.reject().await.restored, ["f"]);
+
+    project
+        .own_sh("echo mine | tee -a f > new; git stash -qu")
+        .await;
+    project.sh("git stash pop -q; echo 2 > g").await;
+    let outcome = project.reject().await;
+    assert_eq!(
+        (names(&outcome.kept), outcome.restored.clone()),
+        (vec!["f", "new"], vec!["g".into()])
+    );
+}
+
+#[tokio::test]
+async fn files_that_git_holds_in_another_form_come_back_exactly() {
+    let setups = [
+        "echo '* text=auto' > .gitattributes",
+        "git config core.autocrlf input",
+        "echo 'f filter=upper' > .gitattributes; git config filter.upper.clean 'tr a-z A-Z'",
+        "echo 'f filter=upper' > .gitattributes; git config --global filter.upper.clean 'tr a-z A-Z'",
+    ];
+    for setup in setups {
+        let project = Project::new(&[("f", "one\r\ntwo\n")]);
+        project.own_sh(&format!("git init -q; {setup}")).await;
+        commit(&project).await;
+        project.sh("rm f").await;
+        project.reject().await;
+        assert_eq!(project.disk("f"), "one\r\ntwo\n", "{setup}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_git_was_told_not_to_check_is_copied() {
+    let project = repository().await;
+    project
+        .own_sh("git update-index --assume-unchanged g; echo m > g; sleep 0.03")
+        .await;
+    project.sh("rm g").await;
+    project.reject().await;
+    assert_eq!(project.disk("g"), "m\n");
+}
