@@ -1,6 +1,9 @@
 ---What more than one module needs to know of a path.
 local M = {}
 
+---@type string?
+local last_folder
+
 ---A path as the user typed it, made absolute. `~` is expanded, and `$` stays text. An empty one stays empty.
 ---@param path string
 ---@return string
@@ -15,11 +18,17 @@ function M.folder()
   if not vim.o.autochdir then
     return current
   end
+  -- The chats of all work trees are kept in the main one, so their folder says nothing of where the user works.
+  if last_folder and (current .. "/"):find("/.vibing/", 1, true) then
+    return last_folder
+  end
   local top, start = vim.fs.root(current, ".git"), vim.uv.fs_realpath(vim.env.PWD or "")
   if top and not vim.startswith(vim.uv.os_homedir() .. "/", top .. "/") then
-    return top
+    last_folder = top
+  else
+    last_folder = start and vim.startswith(current .. "/", start .. "/") and start or current
   end
-  return start and vim.startswith(current .. "/", start .. "/") and start or current
+  return last_folder
 end
 
 ---Identifies a file as it is now, if there is one. The server computes the same for chats.

@@ -65,6 +65,7 @@
 ---@field text string
 ---@field edited_past boolean
 ---@field owns_draft boolean
+---@field other_drafts string|nil
 
 ---@class vibing.protocol.Layout
 ---@field crlf boolean

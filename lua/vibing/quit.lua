@@ -33,7 +33,7 @@ end
 function H.describe(running, program)
   local command = vim.fn.executable("vibing") == 1 and "vibing" or vim.fn.fnamemodify(program, ":~")
   if running[2] then
-    local line = "vibing: %d chats are still running. `%s sessions --all` lists them, and `%s stop` stops them."
+    local line = "vibing: %d chats are still running. `%s sessions --all` lists them, and `%s cancel ID` stops one."
     return line:format(#running, command, command)
   end
   local chat = running[1]

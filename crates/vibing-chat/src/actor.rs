@@ -13,7 +13,7 @@ use vibing_tools::workspace::resolve;
 
 use crate::chat::Chat;
 use crate::client::Caller;
-use crate::{Error, Result, job, memory, store};
+use crate::{Error, Result, identity, job, memory, store};
 
 /// How many idle chats keep their journals in memory: those that were used last.
 const WARM: usize = 4;
@@ -73,6 +73,16 @@ impl Chats {
         let key = resolve(path);
         let mut live = self.0.lock();
         if let Some(handle) = live.iter().find(|it| *it.path.lock() == key) {
+            return send(handle);
+        }
+        let former = identity::former_path(&caller.app.places.state, path);
+        if let Some(handle) = live
+            .iter()
+            .find(|it| Some(&*it.path.lock()) == former.as_ref())
+        {
+            handle.set_path(path);
+            let path = path.to_owned();
+            handle.tell(move |chat| store::follow_move(chat, &path));
             return send(handle);
         }
         let (mailbox, messages) = mpsc::channel();

@@ -66,6 +66,26 @@ pub fn is_copy(state: &Path, id: &ChatId, path: &Path) -> bool {
     other.is_some_and(|other| id_in_file(&other).as_ref() == Some(id))
 }
 
+/// Where the chat at `path` was last used from, if it has been moved from there.
+pub fn former_path(state: &Path, path: &Path) -> Option<PathBuf> {
+    owner(state, id_in_file(path)?.as_str()).filter(|it| !it.exists())
+}
+
+/// The file of the chat whose id starts with `prefix`, for each such chat that has been used.
+pub fn files_by_id(state: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(state.join("owners"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let ids = entries.filter_map(|it| it.file_name().into_string().ok());
+    let has_id = |id: String| {
+        owner(state, &id).filter(|it| id_in_file(it).is_some_and(|it| it.as_str() == id))
+    };
+    ids.filter(|it| it.starts_with(prefix))
+        .filter_map(has_id)
+        .collect()
+}
+
 /// Notes that the file at `path` owns `id`. If that fails, the journal still says so.
 pub fn set_owner(state: &Path, id: &ChatId, path: &Path) {
     let (file, path) = (owner_file(state, id.as_str()), resolve(path));

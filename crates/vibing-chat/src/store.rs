@@ -1,6 +1,6 @@
 //! Loading and saving a chat, under the lock that it shares with other servers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -55,6 +55,7 @@ pub fn prepare_send(chat: &Chat) {
 /// Takes the chat's lock, and takes in what other programs and crashes have left. The lock is held
 /// until the chat is idle again.
 pub fn claim(chat: &mut Chat) -> Result<Records> {
+    follow_rename(chat);
     catch_up(chat)?;
     let records = identity::ensure(chat)?;
     let mut journal = records.journal.lock();
@@ -104,14 +105,40 @@ pub fn complete_write(chat: &mut Chat) -> Result<()> {
         return write(chat);
     }
     chat.text.take_needs_save();
-    chat.text.tell_all(&Update::Saved {
-        stamp: chat.file.stamp.clone(),
-        whole: false,
-    });
+    chat.text.tell_saved(&chat.file.stamp, false);
     Ok(())
 }
 
+/// The chat's file has been moved to `path`.
+pub fn follow_move(chat: &mut Chat, path: &Path) {
+    chat.handle.set_path(path);
+    chat.file.path = path.into();
+    if let Some(id) = identity::id_in_file(path) {
+        identity::set_owner(&chat.caller.app.places.state, &id, path);
+    }
+    chat.text.tell_all(&Update::Name {
+        path: path.to_string_lossy().into(),
+    });
+}
+
+/// If the chat's file has gone, looks for it under another name in the same folder.
+fn follow_rename(chat: &mut Chat) -> Option<()> {
+    let folder = chat
+        .file
+        .path
+        .parent()
+        .filter(|_| chat.file.exists() && !chat.file.path.exists())?;
+    let id = identity::own_id(chat).ok()??;
+    let files = folder.read_dir().ok()?.flatten().map(|it| it.path());
+    // A rename keeps the stamp, and a copy does not.
+    let mut same = files.filter(|it| stamp_of(it) == chat.file.stamp);
+    let path = same.find(|it| identity::id_in_file(it).as_ref() == Some(&id))?;
+    follow_move(chat, &path);
+    Some(())
+}
+
 fn write(chat: &mut Chat) -> Result<()> {
+    follow_rename(chat);
     prepare_folder(chat)?;
     loop {
         catch_up(chat)?;
@@ -125,10 +152,7 @@ fn write(chat: &mut Chat) -> Result<()> {
     }
     chat.text.take_needs_save();
     chat.file.stamp = stamp_of(&chat.file.path);
-    chat.text.tell_all(&Update::Saved {
-        stamp: chat.file.stamp.clone(),
-        whole: true,
-    });
+    chat.text.tell_saved(&chat.file.stamp, true);
     Ok(())
 }
 
@@ -157,10 +181,7 @@ pub fn autosave(chat: &mut Chat) -> Result<()> {
         chat.file.added_draft = draft;
         if !was_behind {
             chat.file.stamp = stamp_of(&chat.file.path);
-            chat.text.tell_all(&Update::Saved {
-                stamp: chat.file.stamp.clone(),
-                whole: false,
-            });
+            chat.text.tell_saved(&chat.file.stamp, false);
         }
     }
     Ok(())
@@ -202,11 +223,8 @@ pub fn catch_up(chat: &mut Chat) -> Result<()> {
     if let Some(text) = their_draft {
         chat.text.add_to_draft(&text);
     }
-    (chat.file.stamp, chat.file.added_draft) = (stamp.clone(), Vec::new());
-    chat.text.tell_all(&Update::Saved {
-        stamp,
-        whole: false,
-    });
+    (chat.file.stamp, chat.file.added_draft) = (stamp, Vec::new());
+    chat.text.tell_saved(&chat.file.stamp, false);
     Ok(())
 }
 

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use vibing_core::chat::command::Command;
 use vibing_core::options::OnQuit;
 use vibing_protocol::{ChatRequest, ErrorCode, Snapshot, Update};
 
 use crate::chat::{Chat, project_of};
 use crate::file::stamp_of;
-use crate::text::ViewId;
+use crate::text::{ViewId, drafts};
 use crate::{Error, Result, commands, copies, job, store, template, turn};
 
 type Refusal = vibing_protocol::Error;
@@ -88,10 +88,7 @@ fn attach(
     } else {
         chat.text
             .attach(id, outbox, &snapshot.text, snapshot.owns_draft);
-        chat.text.tell_active(&Update::Saved {
-            stamp: chat.file.stamp.clone(),
-            whole: false,
-        });
+        chat.text.tell_saved(&chat.file.stamp, false);
     }
     if new_session.is_some() {
         chat.text.tell_active(&Update::Name {
@@ -109,6 +106,12 @@ fn attach(
         template::fill_in(chat, new_session);
         if let (None, Ok((file, _))) = (chat.text.typed(), chat.file.read()) {
             chat.text.mark_end(&file);
+        }
+        if let Some(others) = snapshot.other_drafts
+            && let Ok((file, _)) = chat.file.read()
+            && file[drafts::start(&file)..].contains_str(&others)
+        {
+            chat.text.add_to_spare(&others);
         }
         chat.folder = home.unwrap_or(chat.folder.clone());
     } else {

@@ -109,6 +109,9 @@ pub struct Snapshot {
     pub edited_past: bool,
     /// Whether the draft is this view's own, and not only what the file had.
     pub owns_draft: bool,
+    /// What an earlier server last said that the file's draft has from other views.
+    #[serde(default)]
+    pub other_drafts: Option<String>,
 }
 
 /// How a file differs from its buffer's lines.
@@ -394,7 +397,7 @@ pub enum SessionsRequest {
         attendance: Attendance,
     },
     /// Sends the progress of the chat's turn, from its start. The reply is a `TurnResult`, or null if
-    /// no turn runs.
+    /// the chat has had no turn. If none runs, the last reply is sent.
     Follow { chat: String },
     /// The reply says whether anything was running.
     Cancel { chat: String },

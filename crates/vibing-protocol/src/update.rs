@@ -37,7 +37,12 @@ pub enum Update {
     Name { path: String },
     /// `whole` says whether the file now has the chat's text, and not only the draft.
     #[serde(rename = "chat.saved")]
-    Saved { stamp: Option<String>, whole: bool },
+    Saved {
+        stamp: Option<String>,
+        whole: bool,
+        /// What the file's draft has besides the view's own.
+        other_drafts: Option<String>,
+    },
     /// Shown above the draft until the next send.
     #[serde(rename = "chat.note")]
     Note { text: String },

@@ -52,10 +52,18 @@ function M.attach(chat, group)
   })
 end
 
+---Whether someone else has written the file since this buffer last read or wrote it.
+---@param chat vibing.Chat
+---@return boolean
+function M.is_behind(chat)
+  local stamp = paths.stamp(vim.api.nvim_buf_get_name(chat.buf))
+  return stamp ~= nil and stamp ~= chat.stamp
+end
+
 ---If this fails, the buffer is modified, and Neovim refuses to quit as for any other.
 ---@param chat vibing.Chat
 function H.save_before_quit(chat)
-  if chat.unsaved.draft and chat.sync.revision then
+  if chat.unsaved.draft and (chat.sync.revision or not chat.unsaved.past and M.is_behind(chat)) then
     H.save_draft(chat)
     vim.wait(QUIT_TIMEOUT_MS, function()
       return not chat.sync.queue[1]
@@ -111,10 +119,10 @@ function H.save_draft(chat)
 end
 
 ---@param chat vibing.Chat
----@param params { stamp: string, whole: boolean } `whole` if the file now has all that the server has.
+---@param params { stamp: string, whole: boolean, other_drafts: string? } `whole` if the file now has all that the server has.
 function M.saved(chat, params)
   local edits, committed = chat.sync.edits, chat.sync.committed
-  chat.stamp = params.stamp
+  chat.stamp, chat.other_drafts = params.stamp, params.other_drafts
   if params.whole then
     chat.unsaved.past = chat.unsaved.past and edits.past > committed.past
     chat.unsaved.draft = chat.unsaved.draft and not vim.deep_equal(edits, committed)
@@ -178,8 +186,7 @@ end
 function H.write(chat, path)
   local bo = vim.bo[chat.buf]
   local own = path == vim.api.nvim_buf_get_name(chat.buf)
-  local stamp = paths.stamp(path)
-  if own and stamp and stamp ~= chat.stamp and vim.v.cmdbang == 0 then
+  if own and M.is_behind(chat) and vim.v.cmdbang == 0 then
     return "The file has changed since it was read. :w! overwrites it, and :e! reads it"
   end
   draft.escape(chat)

@@ -22,6 +22,7 @@ local H = {}
 ---@field root string Neovim's working folder when the chat was opened.
 ---@field info vibing.ChatInfo
 ---@field sending integer Requests under way that may start a turn.
+---@field other_drafts? string What the file's draft has from other views.
 ---@field stamp? string Identifies the file as we last read or wrote it.
 ---@field unsaved { past: boolean?, draft: boolean?, has_failed: boolean? } What the user has changed since.
 ---@field is_renaming? boolean Whether the server is giving the buffer a new name.
@@ -104,6 +105,24 @@ function M.attach(buf)
     buffer = buf,
     callback = function()
       H.remember(buf, true)
+    end,
+  })
+  vim.api.nvim_create_autocmd("FocusGained", {
+    group = group,
+    callback = function()
+      -- Another server may have gone on with the chat.
+      if not chat.sync.revision and not chat.sync.queue[1] and file.is_behind(chat) then
+        sync.open(chat, output.error)
+      end
+    end,
+  })
+  vim.api.nvim_create_autocmd("BufFilePost", {
+    group = group,
+    buffer = buf,
+    callback = function()
+      if not chat.is_renaming and chat.info.state ~= "idle" then
+        H.follow_new_name(chat)
+      end
     end,
   })
   vim.api.nvim_create_autocmd("BufUnload", {
@@ -203,14 +222,29 @@ function H.remember(buf, keep)
   recent[#recent + 1] = keep and buf or nil
 end
 
----The server stops a turn whose reply the user has deleted, once it has the change.
+---Stops a turn whose reply the user has deleted. The server takes that change, and saves it, unless it reaches earlier
+---turns: those change only with a send or `:write`.
 ---@param chat vibing.Chat
 function H.check_reply_soon(chat)
   local edits = chat.sync.edits.past
   vim.schedule(function()
     if edits == chat.sync.edits.past and not chat.sync.detached and not output.has_reply(chat) then
-      M.request(chat, "chat.open")
+      local first = (chat.sync.changes[1] or {}).first or math.huge
+      M.request(chat, first < (chat.output.opening_row or 0) and "chat.cancel" or "chat.open")
     end
+  end)
+end
+
+---A buffer was given another name during a turn. It rejoins the turn if the file was moved, and is a copy if not.
+---@param chat vibing.Chat
+function H.follow_new_name(chat)
+  H.set_info(chat, vim.tbl_extend("force", chat.info, { state = "idle" }))
+  vim.schedule(function()
+    M.request(chat, "chat.open", nil, function()
+      if chat.info.state == "idle" then
+        output.note(chat, "◇ This is a copy. The turn goes on in the original, which :VibingSessions lists.")
+      end
+    end)
   end)
 end
 

@@ -8,6 +8,7 @@ local H = {}
 
 ---@class vibing.Output
 ---@field opening? string The latest message with its header, and the header of its reply.
+---@field opening_row? integer The row on which that stood.
 ---@field tick? integer The changedtick after our last write, while the next may join its undo step.
 ---@field undo_steps table<integer, true> The numbers of those that the latest reply has made.
 
@@ -73,7 +74,7 @@ function M.begin_reply(chat, params)
     first = first - 1
   end
   local opening = table.concat(vim.api.nvim_buf_get_lines(chat.buf, first, row + 1, false), "\n")
-  chat.output = { opening = opening, undo_steps = {} }
+  chat.output = { opening = opening, opening_row = first, undo_steps = {} }
 end
 
 ---Returns false if the user has undone, changed or deleted the start of the latest turn.

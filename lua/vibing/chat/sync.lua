@@ -180,6 +180,7 @@ function H.snapshot(chat, last)
     text = H.text(chat, from, count),
     edited_past = sync.edits.past > sync.committed.past,
     owns_draft = sync.owns_draft,
+    other_drafts = not sync.revision and chat.other_drafts or nil,
   }
 end
 

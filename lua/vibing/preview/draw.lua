@@ -142,7 +142,7 @@ function M.diff(pane, file, diff)
   local lines, texts = {}, { diff.notice and (diff.notice:gsub("%c", " ")) }
   number_width = 1
   for index, hunk in ipairs(diff.hunks) do
-    local note = hunk.conflict and "conflict: - is the original, + has been edited since; o takes the original " or ""
+    local note = hunk.conflict and "conflict: + was edited since; o takes the original (-) " or ""
     table.insert(texts, ("@@ %d/%d line %d %s@@"):format(index, #diff.hunks, hunk.line, note))
     table.insert(lines, { hunk = hunk })
     for _, row in ipairs(hunk.rows) do

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use serde_json::{Value, json};
+use vibing_core::chat::error_line;
 use vibing_core::chat::mention::Draft;
 use vibing_core::options::OnQuit;
 use vibing_protocol::{
-    Attendance, ChatId, Instance, Session, SessionsRequest as Request, State, TurnResult,
+    Attendance, ChatId, Instance, Progress, Session, SessionsRequest as Request, State, TurnResult,
+    Update,
 };
 use vibing_tools::git;
 use vibing_tools::project::Project;
@@ -84,16 +86,13 @@ pub async fn handle(
         }
         Request::Follow { chat } => {
             let follow = |chat: &mut Chat| {
-                Ok(chat.live().map(|it| {
-                    it.inner
-                        .lock()
-                        .followers
-                        .add(chat.caller.client.outbox.clone())
-                }))
+                let outbox = chat.caller.client.outbox.clone();
+                let ended = chat.live().map(|it| it.inner.lock().followers.add(outbox));
+                Ok(ended.ok_or_else(|| repeat_last_reply(chat)))
             };
             match service.in_chat(caller()?, &chat, follow).await? {
-                Some(ended) => json!(ended.await?),
-                None => Value::Null,
+                Ok(ended) => json!(ended.await?),
+                Err(last) => json!(last),
             }
         }
         Request::Cancel { chat } => {
@@ -133,6 +132,25 @@ pub async fn handle(
             };
             json!(result)
         }
+    })
+}
+
+/// Tells the caller how the last turn of an idle chat ended.
+fn repeat_last_reply(chat: &Chat) -> Option<TurnResult> {
+    let document = chat.text.document();
+    let reply = document.exchanges().last()?.reply?;
+    let note = Progress::Note("This chat is not running. Its last reply:".into());
+    for progress in [note, Progress::Step(reply.prose())] {
+        chat.caller.client.outbox.send(&Update::Progress(progress));
+    }
+    let (text, prefix) = (reply.text(), error_line(""));
+    Some(TurnResult {
+        error: text
+            .lines()
+            .rev()
+            .find_map(|it| it.strip_prefix(&prefix))
+            .map(Into::into),
+        ..TurnResult::default()
     })
 }
 
@@ -288,8 +306,8 @@ impl Service {
             .collect()
     }
 
-    /// The file of the chat that `name` stands for. Live chats are looked for in all projects, and
-    /// saved ones in the caller's.
+    /// The file of the chat that `name` stands for. The caller's project comes before the others,
+    /// except for live chats.
     async fn find(&self, caller: &Caller, name: &str) -> Result<PathBuf, Failure> {
         let (app, name) = (&caller.app, name.trim());
         let path = app.places.expand(name, &app.root);
@@ -329,6 +347,10 @@ impl Service {
                     .collect()
             });
             found.dedup();
+            if found.is_empty() && may_be_id && !name.is_empty() {
+                // Its client may have had another `chat.save_dir`.
+                found = identity::files_by_id(&app.places.state, &name.to_lowercase());
+            }
         }
         match found.as_slice() {
             [only] => Ok(only.clone()),

@@ -126,6 +126,31 @@ impl Text {
         }
     }
 
+    /// Keeps `text` for the next view that opens the chat.
+    pub fn add_to_spare(&mut self, text: &str) {
+        let added = [&drafts::blank()[..], text.as_bytes(), b"\n"].concat();
+        self.spare = drafts::join([&self.spare[..], &added]);
+    }
+
+    /// Tells every view of the file's `stamp`, and whether the file has the `whole` text.
+    pub fn tell_saved(&self, stamp: &Option<String>, whole: bool) {
+        let (_, all) = self.for_file();
+        for (&id, view) in &self.views {
+            let synced = if self.active == Some(id) {
+                &self.bytes[self.past.0..]
+            } else {
+                &view.draft
+            };
+            let others = drafts::without(&all, view.typed.as_deref().unwrap_or(synced));
+            let others = String::from_utf8_lossy(drafts::body(&others));
+            view.tell(&Update::Saved {
+                stamp: stamp.clone(),
+                other_drafts: Some(others.into_owned()).filter(|it| !it.is_empty()),
+                whole,
+            });
+        }
+    }
+
     /// Removes a view. Its draft becomes part of the spare one.
     pub fn detach(&mut self, id: ViewId) {
         self.activate(None);
@@ -171,6 +196,9 @@ impl Text {
     pub fn set_typed(&mut self, revision: u64, draft: Vec<u8>) -> bool {
         let view = self.active.and_then(|id| self.views.get_mut(&id));
         let view = view.filter(|view| view.draft_revision <= revision);
-        view.map(|view| view.typed = Some(draft)).is_some()
+        // If the user has deleted the draft's header, the view takes the last message for its draft.
+        let draft = Some(draft).filter(|it| drafts::start(it) == 0);
+        view.map(|view| view.typed = draft.or(view.typed.take()))
+            .is_some()
     }
 }

@@ -167,14 +167,19 @@ pub fn end(
         commands::title_if_due(chat);
     }
     let saved = store::save_turns(chat);
-    if is_withdrawn && live.origin.is_unattended() && chat.text.document().past().is_empty() {
+    let is_empty = chat.text.document().past().is_empty();
+    if is_withdrawn && live.origin.is_unattended() && is_empty {
         // Nothing came of `vibing ask`, so it leaves no empty chat behind.
         std::fs::remove_file(&chat.file.path).ok();
     }
     let cancelled = outcome.is_none().then(|| "The turn was cancelled.".into());
     followers.end(&TurnResult {
         id: live.short_id().into(),
-        path: chat.file.path.to_string_lossy().into(),
+        path: if chat.file.path.exists() {
+            chat.file.path.to_string_lossy().into()
+        } else {
+            String::new()
+        },
         error: error
             .or(cancelled)
             .or(saved.as_ref().err().map(ToString::to_string)),

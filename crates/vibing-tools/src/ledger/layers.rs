@@ -321,9 +321,8 @@ pub fn undo(
     sides: &[(Node, Node)],
 ) -> Undone {
     let mut reversal = Reversal::of(present);
-    for (step, (before, after)) in steps.iter().zip(sides) {
-        let was_never_saved = disk.is_some() && step.change.unsaved_over == disk;
-        if !was_never_saved {
+    for (index, (step, (before, after))) in steps.iter().zip(sides).enumerate() {
+        if applies(steps, index, &disk) {
             reversal.revert(before.content(), after.content(), &step.fates);
         }
     }
@@ -339,6 +338,30 @@ pub fn undo(
         has_buried: !reversal.buried().is_empty(),
         result,
         regions,
+    }
+}
+
+/// Whether a step was made in the buffer, or in the file whose digest is `disk`.
+///
+/// A reject under an unsaved buffer makes one change to the buffer, and then one to the file. Until
+/// the buffer is saved, the file has only the second.
+fn applies(steps: &[&Step], index: usize, disk: &Option<Digest>) -> bool {
+    let is_second = |at: usize| {
+        steps.get(at + 1).is_some_and(|first| {
+            let (first, second) = (&first.change, &steps[at].change);
+            second.turn.is_none()
+                && second.unsaved_over.is_none()
+                && first.unsaved_over.is_some()
+                && first.parts().end == second.first
+        })
+    };
+    let is_on_disk = |at: usize| disk.clone().map(Side::Kept).as_ref() == Some(&steps[at].change.after);
+    if is_second(index) {
+        is_on_disk(index)
+    } else if index > 0 && is_second(index - 1) {
+        !is_on_disk(index - 1)
+    } else {
+        disk.is_none() || steps[index].change.unsaved_over != *disk
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::layers::{Layers, Step, Target};
+use super::layers::{Layers, Step, Target, Undone};
 use super::plan::{self, Unrestored};
 use super::record::{Record, Rejection, Side, State};
 use super::review::Selection;
@@ -231,7 +231,7 @@ impl<'a> Pass<'a> {
                         self.outcome.missing.push(name);
                     }
                 }
-                Ok(layers) if layers.shown().has_conflict() && self.purpose != Purpose::Force => {
+                Ok(layers) if self.stops_at(layers.shown()) => {
                     self.note_left(&target, &name);
                     self.outcome.conflicts.push(name);
                 }
@@ -270,6 +270,14 @@ impl<'a> Pass<'a> {
             ..Outcome::default()
         };
         (self.unrestored, self.has_buried) = Default::default();
+    }
+
+    fn stops_at(&self, undone: &Undone) -> bool {
+        match self.purpose {
+            Purpose::Force => false,
+            Purpose::Undo => undone.has_conflict() || undone.has_buried,
+            Purpose::Reject | Purpose::Rewind => undone.has_conflict(),
+        }
     }
 
     fn is_careful(&self) -> bool {
