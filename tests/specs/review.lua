@@ -85,7 +85,7 @@ t.test("gp lists the files with their counts, shows each diff, and q keeps all",
   see(ed, "1 +new")
   t.has(ed:text(), "@@ 1/1")
   ed:keys("g?")
-  see(ed, "Undo the last reject")
+  see(ed, "Undo the last accept or reject")
   ed:keys("q")
   t.has(ed:text(), "@@ 1/1")
   ed:keys("q")

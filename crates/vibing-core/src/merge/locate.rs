@@ -9,6 +9,8 @@ use super::{Hunk, hunks};
 
 /// How many parts of one change are searched for. Each search reads the whole text.
 const MOST_SEARCHES: usize = 200;
+/// How many lines of one part are searched for.
+const MOST_LINES: usize = 10;
 
 /// Where a part is.
 pub enum Place {
@@ -112,11 +114,13 @@ impl<'a> Texts<'a> {
                 present: at..at + is.len(),
             });
         }
-        let own = self.expected[is.clone()].iter().filter(|_| is_undone);
-        let longest = own.max_by_key(|it| it.trim().len());
-        let line = longest.filter(|it| it.trim().len() > 3 && !self.old.contains(it))?;
-        only_place(self.expected, &[line])?;
-        only_place(self.present, &[line]).map(|at| Place::Conflict(at..at + 1))
+        let own = self.expected[is.clone()]
+            .iter()
+            .filter(|it| is_undone && it.trim().len() > 3);
+        own.take(MOST_LINES).find_map(|line| {
+            only_place(self.expected, &[line]).filter(|_| !self.old.contains(line))?;
+            only_place(self.present, &[line]).map(|at| Place::Conflict(at..at + 1))
+        })
     }
 }
 

@@ -355,7 +355,8 @@ fn applies(steps: &[&Step], index: usize, disk: &Option<Digest>) -> bool {
                 && first.parts().end == second.first
         })
     };
-    let is_on_disk = |at: usize| disk.clone().map(Side::Kept).as_ref() == Some(&steps[at].change.after);
+    let is_on_disk =
+        |at: usize| disk.clone().map(Side::Kept).as_ref() == Some(&steps[at].change.after);
     if is_second(index) {
         is_on_disk(index)
     } else if index > 0 && is_second(index - 1) {
