@@ -43,7 +43,8 @@ end
 ---@return string
 function M.commands()
   local state = vim.env.XDG_STATE_HOME
-  return (state and vim.startswith(state, "/") and state or vim.uv.os_homedir() .. "/.local/state") .. "/vibing/commands"
+  return (state and vim.startswith(state, "/") and state or vim.uv.os_homedir() .. "/.local/state")
+    .. "/vibing/commands"
 end
 
 ---@return boolean

@@ -118,6 +118,28 @@ for _, files in ipairs({ 2000, 20000 }) do
   end)
 end
 
+t.test("a very large change", function(world)
+  local ed = world:chat(SHELL)
+  local command = "for d in $(seq 100); do mkdir d$d; (cd d$d; seq 1000 | xargs touch); done"
+  bench.report("A command that creates 100,000 files", steps(world, ed, { t.call("Bash", { command = command }) })[1])
+  local stall = bench.watch_stalls(ed)
+  local opened = bench.time(function()
+    ed:cmd("VibingPreview")
+    t.wait("the preview", function()
+      return ed:eval("line('$')") == 100000
+    end, 60000)
+  end)
+  bench.report("Opening its preview", opened)
+  bench.report("Its longest stall", stall())
+  local rejected = bench.time(function()
+    ed:keys("r")
+    t.wait("the reject", function()
+      return ed:messages():find("Reverted 100000 files")
+    end, 120000)
+  end)
+  bench.report("Rejecting it", rejected)
+end)
+
 for _, files in ipairs({ 200, 2000 }) do
   t.test("the preview of " .. files, function(world)
     populate(world, files)

@@ -230,7 +230,7 @@ impl Reader {
             let name = name.to_string_lossy();
             (INHERITED.iter()).any(|it| *it == name || it.ends_with('_') && name.starts_with(it))
         });
-        let mut git = Command::new("git");
+        let mut git = Command::new(child::locate("git".as_ref(), &self.environment));
         git.env_clear().envs(inherited);
         git.env("GIT_TERMINAL_PROMPT", "0");
         // A filter's name can hold `=`, so these cannot be given with `-c`.

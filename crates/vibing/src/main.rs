@@ -9,6 +9,7 @@ mod cli;
 mod client;
 mod mcp;
 mod neovim;
+mod pages;
 mod relay;
 #[cfg(test)]
 mod schema;

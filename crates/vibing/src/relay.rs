@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 
-use crate::Failure;
 use crate::address::Address;
+use crate::{Failure, pages};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -18,6 +18,7 @@ pub fn run() -> Result<(), Failure> {
         copy(io::stdin(), &to_server).ok();
         to_server.shutdown(Shutdown::Write).ok();
     });
+    pages::release_unmodified();
     if copy(from_server, stdout).is_err_and(|it| it.kind() == ErrorKind::BrokenPipe) {
         // Neovim has gone. What it wrote last may hold a draft.
         requests.join().ok();

@@ -69,12 +69,12 @@ pub fn find_reply(chat: &mut Chat) {
     };
     let (document, mut row) = (chat.text.document(), live.reply_row.lock());
     let Some(old_row) = *row else { return };
-    let replies = document.exchanges().into_iter().filter_map(|exchange| {
+    let mut replies = document.exchanges().into_iter().filter_map(|exchange| {
         let (message, reply) = exchange.message.zip(exchange.reply)?;
         let is_same = reply.row == old_row || Digest::of(message.spoken()) == live.sent.digest;
         (is_same && replay::time_of(message)? == live.sent.time).then_some(reply.row)
     });
-    *row = replies.last();
+    *row = replies.next_back();
     match *row {
         Some(row) => chat.text.tell_all(&Update::ReplyAt { row }),
         None => {

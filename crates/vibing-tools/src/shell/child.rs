@@ -2,10 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use rustix::fs::Access;
 use rustix::process::{Pid, test_kill_process_group};
 use tokio::process::{Child, Command};
 use vibing_core::environment::Environment;
@@ -56,9 +58,23 @@ const GROUP: &str = "VIBING_GROUP";
 /// Holds the server's process id in every child, so that the server knows its own commands.
 pub const SERVER_PID: &str = "VIBING_SERVER_PID";
 
+/// Finds a program in the client's PATH. Given a bare name and a PATH that is not its own, the standard
+/// library forks the whole server to do that.
+pub fn locate(program: &OsStr, environment: &Environment) -> PathBuf {
+    let is_name = !program.as_encoded_bytes().contains(&b'/');
+    let path = environment.get("PATH").filter(|_| is_name);
+    let folders = path.into_iter().flat_map(std::env::split_paths);
+    let mut files = folders
+        .take_while(|it| it.is_absolute())
+        .map(|it| it.join(program));
+    let found = files.find(|it| it.is_file() && rustix::fs::access(it, Access::EXEC_OK).is_ok());
+    found.unwrap_or(program.into())
+}
+
 /// A command with the client's variables, except for API keys and the editor's socket.
 pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command {
-    let mut command = Command::new(program);
+    let mut command = Command::new(locate(program.as_ref(), environment));
+    command.arg0(program);
     command.env_clear().envs(environment.inherited());
     for name in HIDDEN {
         command.env_remove(name);

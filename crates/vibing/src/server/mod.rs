@@ -22,9 +22,9 @@ use vibing_chat::Service;
 use vibing_protocol::{Call, Request, VERSION};
 use vibing_tools::ledger;
 
-use crate::Failure;
 use crate::address::{Address, is_linked, version_numbers};
 use crate::client::Connection;
+use crate::{Failure, pages};
 
 /// How often the server checks whether it is still needed, once no client is connected.
 const IDLE_CHECK: Duration = Duration::from_millis(50);
@@ -62,6 +62,7 @@ pub async fn run(on_demand: bool) -> Result<(), Failure> {
     log::start();
     tokio::task::spawn_blocking(|| {
         vibing_core::secrets::warm();
+        pages::release_unmodified();
         vibing_chat::prune(&Places::of_process().state);
     });
     tokio::task::spawn(retire_older_versions());

@@ -164,7 +164,13 @@ impl Run {
         let listener = Listener::start(&folder.path, &root)?;
         let snapshot = snapshot::of(&ledger.state, &root);
         let mut locked = snapshot.lock();
-        let scan = || snapshot::scan(&ledger.state, &root, environment);
+        let scan = || {
+            std::thread::scope(|scope| {
+                // The answer is remembered, and is needed below.
+                scope.spawn(|| Head::of(&root, environment));
+                snapshot::scan(&ledger.state, &root, environment)
+            })
+        };
         let Some(tree) = locked.begin(folder.id, scan)? else {
             return Ok(None);
         };

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use bstr::ByteSlice;
 
 use super::entry::{Source, Stamp};
-use crate::git::{GitError, Reader};
+use crate::git::{self, GitError, Reader};
 
 /// The attributes that make git change line endings, which also changes a file's size.
 const LINE_ENDINGS: &str = "!text !eol !crlf";
@@ -31,15 +31,29 @@ struct Object {
 }
 
 impl Index {
-    pub fn read(git: &Reader) -> Result<Self, GitError> {
+    pub fn read(root: &Path, git: &Reader) -> Result<Self, GitError> {
         let read_at = SystemTime::now();
+        let written = || {
+            std::fs::metadata(git::own_folder(root).join("index"))
+                .and_then(|it| it.modified())
+                .ok()
+        };
+        let before = written();
         let strict = ["-c", "core.trustctime=true", "-c", "core.checkStat=default"];
-        let list = ["ls-files", "-z", "-v", "--stage", "--cached", "--modified"];
-        let (listing, converted) = std::thread::scope(|scope| {
-            let converted = scope.spawn(|| with_any(git, &format!("{LINE_ENDINGS} {FILTERS}")));
-            (git.run(strict.iter().chain(&list)), converted.join())
+        let compare = ["diff-files", "-z", "--name-only", "--ignore-submodules"];
+        let (changed, listing, converted) = std::thread::scope(|scope| {
+            let changed = scope.spawn(|| git.run(strict.iter().chain(&compare)));
+            let listing = git.run(["ls-files", "-z", "-v", "--stage"]);
+            let converted = with_any(git, &format!("{LINE_ENDINGS} {FILTERS}"));
+            (changed.join(), listing, converted)
         });
-        let converted = converted.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let changed = changed.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let converted = converted?;
+        if written() != before {
+            return Err(GitError::Failed(
+                "the index changed while it was read".into(),
+            ));
+        }
         let mut index = Self {
             files: HashMap::new(),
             folders: HashSet::new(),
@@ -47,6 +61,9 @@ impl Index {
         };
         for line in listing?.split_str("\0") {
             index.add(line);
+        }
+        for path in changed.split_str("\0") {
+            index.files.insert(path.into(), None);
         }
         if !converted.is_empty() {
             for path in with_any(git, FILTERS)? {
@@ -67,8 +84,7 @@ impl Index {
         Ok(index)
     }
 
-    /// A line is `TAG MODE OBJECT STAGE<tab>PATH`. A modified file has a second line. Only the tag
-    /// `H` says that git has compared the file.
+    /// A line is `TAG MODE OBJECT STAGE<tab>PATH`. Git compares only the files with the tag `H`.
     fn add(&mut self, line: &[u8]) -> Option<()> {
         let (about, path) = line.split_once_str("\t")?;
         let object = Object {

@@ -54,7 +54,7 @@ pub fn remove_all() {
 }
 
 pub fn scan(state: &Path, root: &Path, environment: &Environment) -> io::Result<Tree> {
-    let index = git_for(root, environment).and_then(|git| Index::read(&git).ok());
+    let index = git_for(root, environment).and_then(|git| Index::read(root, &git).ok());
     let store = Store::create(state)?;
     Ok(Tree::new(root, &resolve(state), store, index.as_ref()))
 }

@@ -5,8 +5,8 @@
 //! files that this uncovers.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -158,9 +158,6 @@ impl Tree {
                 }
             }
         }
-        for difference in &update.differences {
-            self.store.note(difference);
-        }
         update.differences
     }
 
@@ -231,12 +228,17 @@ impl Tree {
         if let Some(old) = &old {
             self.store.release(old);
         }
-        update.differences.push(Difference {
+        let difference = Difference {
             path,
             old,
             new,
             new_folder,
-        });
+        };
+        self.store.note(&difference);
+        // In the first scan, every file is new.
+        if update.index.is_none() {
+            update.differences.push(difference);
+        }
     }
 
     fn is_forced(&mut self, path: &Path, update: &Update) -> bool {
@@ -250,7 +252,12 @@ impl Tree {
     }
 
     fn relative<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(&self.root).unwrap_or(path)
+        // This runs for every file, and comparing components takes several times as long.
+        let inside = path
+            .as_os_str()
+            .as_bytes()
+            .get(self.root.as_os_str().len() + 1..);
+        inside.map_or(path, |it| OsStr::from_bytes(it).as_ref())
     }
 
     /// Plans a visit to the folder at `path`. Returns false if nothing in it counts.
