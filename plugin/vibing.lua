@@ -152,7 +152,7 @@ for suffix, is_written in pairs({ Pre = false, Post = true }) do
   })
 end
 
-vim.api.nvim_create_autocmd({ "BufModifiedSet", "BufLeave", "FocusLost", "CursorHold" }, {
+vim.api.nvim_create_autocmd({ "BufModifiedSet", "BufLeave", "CmdlineLeave", "FocusLost", "CursorHold" }, {
   group = saves,
   callback = vim.schedule_wrap(function()
     if require("vibing.paths").has_commands() then

@@ -48,7 +48,8 @@ function H.print(line)
   local has_terminal = vim.iter(vim.api.nvim_list_uis()):any(function(ui)
     return ui.stdout_tty
   end)
-  io.stderr:write((has_terminal and "\27[?1049l\27[0m%s\r\n\27[?1049h" or "%s\n"):format(vim.fn.strtrans(line)))
+  local stderr = io.stderr
+  stderr:write((has_terminal and "\27[?1049l\27[0m%s\r\n\27[?1049h" or "%s\n"):format(vim.fn.strtrans(line)))
 end
 
 return M

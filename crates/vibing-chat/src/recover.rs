@@ -71,7 +71,8 @@ fn end_interrupted(chat: &Chat, journal: &mut Journal) {
     transcript.stop();
     transcript.apply(&Event::Note(INTERRUPTED.into()));
     if let (Some(records), Ok(workspace)) = (&chat.records, chat.workspace()) {
-        records.conversation.ledger.recover(&workspace);
+        // If this fails, the next review says so.
+        records.conversation.ledger.recover(&workspace).ok();
         let changed = records.conversation.ledger.changed_in(&turn);
         transcript.write_modified_files(&places::names(&workspace, &changed));
     }

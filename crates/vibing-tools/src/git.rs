@@ -305,6 +305,21 @@ pub fn common_folder(work_tree: &Path) -> PathBuf {
     own.join(common.trim())
 }
 
+/// The work trees that were added to a repository. It starts no git.
+pub fn linked_work_trees(work_tree: &Path) -> Vec<PathBuf> {
+    let entries = common_folder(work_tree).join("worktrees").read_dir();
+    let tops = entries.into_iter().flatten().flatten().filter_map(|entry| {
+        let link = std::fs::read_to_string(entry.path().join("gitdir")).ok()?;
+        entry
+            .path()
+            .join(link.trim_end())
+            .parent()?
+            .canonicalize()
+            .ok()
+    });
+    tops.collect()
+}
+
 pub(crate) fn own_folder(work_tree: &Path) -> PathBuf {
     let link = std::fs::read_to_string(work_tree.join(".git")).unwrap_or_default();
     work_tree.join(link.trim().strip_prefix("gitdir: ").unwrap_or(".git"))

@@ -9,7 +9,7 @@ local sync = require("vibing.chat.sync")
 local M = {}
 local H = {}
 
-local AUTOSAVE_MS, QUIT_TIMEOUT_MS = 1000, 2000
+local AUTOSAVE_MS, QUIT_TIMEOUT_MS, SAVED_TIMEOUT_MS = 1000, 2000, 100
 
 ---@type table<vibing.Chat, uv.uv_timer_t>
 local timers = {}
@@ -186,13 +186,22 @@ end
 function H.write(chat, path)
   local bo = vim.bo[chat.buf]
   local own = path == vim.api.nvim_buf_get_name(chat.buf)
+  if own and chat.sync.revision then
+    -- The server may have saved just now, and its word of that is then on the way.
+    vim.wait(SAVED_TIMEOUT_MS, function()
+      return not M.is_behind(chat)
+    end, 1)
+  end
   if own and M.is_behind(chat) and vim.v.cmdbang == 0 then
     return "The file has changed since it was read. :w! overwrites it, and :e! reads it"
   end
   draft.escape(chat)
   local newline = bo.fileformat == "dos" and "\r\n" or "\n"
   local text = table.concat(note.lines_without(chat, 0, vim.api.nvim_buf_line_count(chat.buf)), newline)
+  local saves = require("vibing.editor.saves")
+  saves.on_write(path, false)
   local problem = H.replace(path, (bo.bomb and "\239\187\191" or "") .. text .. (bo.endofline and newline or ""))
+  saves.on_write(path, true)
   if problem then
     return ("Cannot save %s: %s"):format(vim.fn.fnamemodify(path, ":~:."), problem)
   elseif own then

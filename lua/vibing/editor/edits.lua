@@ -23,6 +23,23 @@ local function unsaved()
   return found
 end
 
+---Keeps a script from editing chats, which no reject could undo, until the result is called.
+---@return fun() unlock
+local function lock_chats()
+  local chats = vim.tbl_filter(function(buf)
+    return vim.api.nvim_buf_is_loaded(buf) and vim.bo[buf].filetype == "vibing" and vim.bo[buf].modifiable
+  end, vim.api.nvim_list_bufs())
+  local function set(is_modifiable)
+    for _, buf in ipairs(vim.tbl_filter(vim.api.nvim_buf_is_valid, chats)) do
+      vim.bo[buf].modifiable = is_modifiable
+    end
+  end
+  set(false)
+  return function()
+    set(true)
+  end
+end
+
 ---@param script fun() It must not fail.
 ---@return vibing.editor.BufferEdit[]
 function M.made_by(script)
@@ -31,9 +48,13 @@ function M.made_by(script)
   for path in pairs(before) do
     stamps[path] = paths.stamp(path)
   end
+  local unlock = lock_chats()
+  saves.find_silent_writes()
   saves.is_agents = true
   script()
+  saves.find_silent_writes()
   saves.is_agents = false
+  unlock()
   local after, edits = unsaved(), {}
   for path in pairs(vim.tbl_extend("keep", before, after)) do
     local old, new = before[path], after[path]
@@ -41,7 +62,10 @@ function M.made_by(script)
       saves.credit_user(path, old)
       old = nil
     end
-    if old ~= new then
+    if old and not buffers.find(path) and not vim.startswith(path, "/") then
+      -- A reject would have nowhere to put the text of a closed buffer with no file.
+      content.set(vim.api.nvim_create_buf(true, false), old)
+    elseif old ~= new then
       local encode = vim.base64.encode
       table.insert(edits, { path = path, before = old and encode(old), after = new and encode(new) })
     end

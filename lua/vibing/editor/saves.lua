@@ -133,14 +133,15 @@ function M.find_silent_writes()
       local text = content.get(buf)
       if H.read(path) == text then
         vim.b[buf].vibing_stamp = stamp
-        H.begin(path, nil)
-        H.finish(path, "+" .. text)
+        if not M.is_agents then
+          M.credit_user(path, text)
+        end
       end
     end
   end
 end
 
----Notes that the agent has saved a file with `text` that the user had typed and not saved.
+---Notes that a file was written with `text`, which is the user's.
 ---@param path string
 ---@param text string
 function M.credit_user(path, text)

@@ -61,7 +61,7 @@ function H.report(outcome, restored)
     table.insert(sentences, ("The change to %s is not there now, and stays pending."):format(H.list(outcome.missing)))
   end
   if outcome.committed[1] then
-    table.insert(sentences, ("Left %s, which the agent has committed."):format(H.count(outcome.committed)))
+    table.insert(sentences, ("What the agent has committed in %s stays."):format(H.count(outcome.committed)))
   end
   table.insert(sentences, outcome.restored[1] and restored or nil)
   show(sentences[1] and table.concat(sentences, " ") or "Nothing to change")

@@ -35,10 +35,17 @@ pub struct Texts<'a> {
     ever: OnceCell<Vec<Hunk>>,
     whole: OnceCell<Option<Formatted>>,
     searches: usize,
+    /// Whether a change of indentation changes the meaning.
+    keeps_indent: bool,
 }
 
 impl<'a> Texts<'a> {
-    pub fn new(old: &'a [&'a [u8]], expected: &'a [&'a [u8]], present: &'a [&'a [u8]]) -> Self {
+    pub fn new(
+        old: &'a [&'a [u8]],
+        expected: &'a [&'a [u8]],
+        present: &'a [&'a [u8]],
+        keeps_indent: bool,
+    ) -> Self {
         Self {
             old,
             expected,
@@ -47,6 +54,7 @@ impl<'a> Texts<'a> {
             ever: OnceCell::new(),
             whole: OnceCell::new(),
             searches: 0,
+            keeps_indent,
         }
     }
 
@@ -76,6 +84,16 @@ impl<'a> Texts<'a> {
         })
     }
 
+    /// Where each line of a part is now, if lines were only added between them.
+    pub fn spread(&self, is: &Range<usize>) -> Option<Vec<usize>> {
+        let lines = is
+            .clone()
+            .map(|line| follow(&self.since, &(line..line + 1)));
+        lines
+            .map(|(now, is_touched)| (!is_touched).then_some(now.start))
+            .collect()
+    }
+
     /// Finds the part if only a formatter has changed the lines around it, which are now `present`.
     fn formatted(&self, is: &Range<usize>, present: &Range<usize>) -> Option<Place> {
         let touching = self
@@ -85,10 +103,10 @@ impl<'a> Texts<'a> {
         let expected = touching.fold(is.clone(), |all, it| {
             all.start.min(it.old.start)..all.end.max(it.old.end)
         });
-        let near = Formatted::of(self.expected, expected, self.present, present.clone());
+        let near = Formatted::of(self, expected, present.clone());
         let whole = || {
             let [expected, present] = [self.expected, self.present].map(|it| 0..it.len());
-            Formatted::of(self.expected, expected, self.present, present)
+            Formatted::of(self, expected, present)
         };
         Some(
             near.as_ref()
@@ -139,13 +157,16 @@ struct Formatted {
 
 impl Formatted {
     fn of(
-        expected: &[&[u8]],
+        texts: &Texts,
         expected_range: Range<usize>,
-        present: &[&[u8]],
         present_range: Range<usize>,
     ) -> Option<Self> {
-        let (said, expected_offsets) = without_format(expected.get(expected_range.clone())?);
-        let (same, present_offsets) = without_format(present.get(present_range.clone())?);
+        let (expected, present) = (
+            texts.expected.get(expected_range.clone())?,
+            texts.present.get(present_range.clone())?,
+        );
+        let (said, expected_offsets) = without_format(expected, texts.keeps_indent);
+        let (same, present_offsets) = without_format(present, texts.keeps_indent);
         (said == same).then_some(Self {
             expected: (expected_range.start, expected_offsets),
             present: (present_range.start, present_offsets),
@@ -172,22 +193,42 @@ impl Formatted {
     }
 }
 
-/// The text without white space, commas and semicolons, and with one kind of quotation mark. With
-/// it comes its length at the start of each line and at the end.
-fn without_format(lines: &[&[u8]]) -> (Vec<u8>, Vec<usize>) {
-    let (mut said, mut offsets) = (Vec::new(), vec![0]);
+/// The text without white space, commas and semicolons outside strings, and with one kind of
+/// quotation mark. With it comes its length at the start of each line and at the end.
+fn without_format(lines: &[&[u8]], keeps_indent: bool) -> (Vec<u8>, Vec<usize>) {
+    let (mut said, mut offsets, mut depth) = (Vec::new(), vec![0], 0);
     for line in lines {
-        let kept = line
-            .iter()
-            .filter(|it| !it.is_ascii_whitespace() && !b",;".contains(it));
-        said.extend(kept.map(|&byte| if byte == b'\'' { b'"' } else { byte }));
+        let (text, mut quote) = (line.trim_ascii(), None);
+        if keeps_indent && depth <= 0 && !text.is_empty() {
+            said.extend(line.iter().take_while(|it| it.is_ascii_whitespace()));
+        }
+        for (at, &byte) in text.iter().enumerate() {
+            match byte {
+                b'"' | b'\'' => {
+                    // An apostrophe or a lifetime has no partner.
+                    let opens = quote.is_none() && text[at + 1..].contains(&byte);
+                    quote = if opens {
+                        Some(byte)
+                    } else {
+                        quote.filter(|it| *it != byte)
+                    };
+                    said.push(b'"');
+                }
+                _ if quote.is_some() => said.push(byte),
+                b' ' | b'\t' | b',' | b';' => {}
+                _ => {
+                    depth += i32::from(b"([{".contains(&byte)) - i32::from(b")]}".contains(&byte));
+                    said.push(byte);
+                }
+            }
+        }
         offsets.push(said.len());
     }
     (said, offsets)
 }
 
-pub fn differ_only_in_format(old: &[&[u8]], new: &[&[u8]]) -> bool {
-    without_format(old).0 == without_format(new).0
+pub fn differ_only_in_format(old: &[&[u8]], new: &[&[u8]], keeps_indent: bool) -> bool {
+    without_format(old, keeps_indent).0 == without_format(new, keeps_indent).0
 }
 
 /// As [`hunks`], but a line ending that was only added to the last line is no difference: editors

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::path::Path;
 
 use super::locate::{Place, Texts, differ_only_in_format, differences, shift};
 use super::{Content, Hunk, is_binary, is_whole, line_ending, lines};
@@ -50,6 +51,7 @@ pub struct Reversal<'a> {
     exists: bool,
     regions: Vec<Region>,
     buried: Vec<u64>,
+    keeps_indent: bool,
 }
 
 impl<'a> Reversal<'a> {
@@ -60,6 +62,19 @@ impl<'a> Reversal<'a> {
             exists: present.is_some(),
             regions: Vec::new(),
             buried: Vec::new(),
+            keeps_indent: false,
+        }
+    }
+
+    /// Says which file the text is in. In some languages, a change of indentation is an edit.
+    pub fn in_file(self, path: &Path) -> Self {
+        const BY_INDENT: [&str; 12] = [
+            "Makefile", "coffee", "elm", "fs", "gd", "hs", "md", "nim", "py", "pyi", "yaml", "yml",
+        ];
+        let kind = path.extension().or(path.file_name());
+        Self {
+            keeps_indent: BY_INDENT.iter().any(|it| kind == Some(it.as_ref())),
+            ..self
         }
     }
 
@@ -135,7 +150,8 @@ impl<'a> Reversal<'a> {
             range: 0..self.result.len(),
             with: old.to_vec(),
             parts,
-            conflict: !(is_intact || is_text && differ_only_in_format(new, &self.result)),
+            conflict: !(is_intact
+                || is_text && differ_only_in_format(new, &self.result, self.keeps_indent)),
         };
         vec![edit]
     }
@@ -156,14 +172,35 @@ impl<'a> Reversal<'a> {
         }
         expected.extend(&new[copied..]);
 
-        let mut texts = Texts::new(old, &expected, &self.result);
+        let mut texts = Texts::new(old, &expected, &self.result, self.keeps_indent);
         // `tail` are the expected lines that the last edit ends with.
         let (mut edits, mut tail) = (Vec::<Edit>::new(), 0..0);
         for (part, was, is) in wanted {
             let (around, range, conflict) = match texts.locate(was, &is) {
                 Place::Nowhere => continue,
                 Place::Found { expected, present } => (expected, present, false),
-                Place::Conflict(present) => (is.clone(), present, true),
+                Place::Conflict(present) => {
+                    // A part that replaced line for line can be taken back around added lines.
+                    if let Some(rows) = texts
+                        .spread(&is)
+                        .filter(|it| !it.is_empty() && it.len() == was.len())
+                    {
+                        let mut with = self.result[present.clone()].to_vec();
+                        for (row, line) in rows.into_iter().zip(&old[was.clone()]) {
+                            with[row - present.start] = line;
+                        }
+                        let (range, parts) = (present, vec![part]);
+                        edits.push(Edit {
+                            range,
+                            with,
+                            parts,
+                            conflict: false,
+                        });
+                        tail = is.end..is.end;
+                        continue;
+                    }
+                    (is.clone(), present, true)
+                }
             };
             let mut edit = Edit {
                 range,

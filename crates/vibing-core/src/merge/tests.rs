@@ -111,3 +111,28 @@ fn a_change_is_applied_beside_typing_but_not_over_it() {
     );
     assert_eq!(apply(b"a\n-\n", b"b\n-\n", b"mine\n-\n"), None);
 }
+
+#[test]
+fn a_line_typed_between_changed_lines_survives() {
+    check(
+        &["1\n2\n3\n", "A\nB\n3\n", "A\nmine\nB\n3\n"],
+        "1\nmine\n2\n3\n",
+    );
+}
+
+#[test]
+fn white_space_that_has_a_meaning_is_not_formatting() {
+    assert!(reject(&["x\n", "f(\"a, b\")\n", "f(\"a b\")\n"]).is_err());
+    let (before, after) = (
+        Some(&b"if a:\n  b\nc\n"[..]),
+        Some(&b"if a:\n  b\nd(1)\n"[..]),
+    );
+    let parts = [(parts(before, after).remove(0), Fate::Revert(0))];
+    for (present, conflicts) in [
+        ("if a:\n  b\n  d(1)\n", 1),
+        ("if a:\n  b\nd(\n  1,\n)\n", 0),
+    ] {
+        let mut reversal = Reversal::of(Some(present.as_bytes())).in_file("a.py".as_ref());
+        assert_eq!(reversal.revert(before, after, &parts).len(), conflicts);
+    }
+}

@@ -247,6 +247,13 @@ impl Editors {
             .ok()
     }
 
+    /// Runs an operation that has no arguments and no result in every editor that is not blocked.
+    pub async fn call_all(&self, operation: &str) {
+        for (_, editor) in self.list.all() {
+            unless_blocked(&*editor, editor.call(operation, Value::Null)).await;
+        }
+    }
+
     /// The state of every editor. That of the primary one is fresh, unless it is blocked.
     pub async fn states(&self) -> Vec<Arc<EditorState>> {
         if let Some((_, editor)) = self.primary() {

@@ -6,6 +6,7 @@
 //! but nobody has agreed to it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,9 @@ use super::snapshot::git_for;
 use crate::git::Reader;
 use crate::workspace::disk;
 
+/// How many earlier commits are looked into.
+const MOST_COMMITS: usize = 30;
+
 #[derive(Default)]
 pub struct Committed {
     pub by_user: HashSet<u64>,
@@ -36,7 +40,17 @@ impl Ledger {
     pub(super) fn committed(&self, files: &Steps, environment: &Environment) -> Committed {
         let mut repositories = Repositories::new(environment);
         let mut by_repository = BTreeMap::<_, Vec<File>>::new();
+        let mut committed = Committed::default();
         for (path, steps) in files {
+            for Step { change, parts, .. } in steps {
+                if change
+                    .kept_in
+                    .as_ref()
+                    .is_some_and(|it| repositories.reaches(path, it))
+                {
+                    committed.by_user.extend(parts);
+                }
+            }
             if let Some((top, head)) = repositories.find(path)
                 && steps
                     .iter()
@@ -49,7 +63,6 @@ impl Ledger {
         let commands = self.log.lock().commands.clone().into_values();
         let own = commands.filter_map(|it| it.commits.map(|(from, to)| (to, from)));
         let mut own: HashMap<_, _> = own.collect();
-        let mut committed = Committed::default();
         for ((top, head), files) in by_repository {
             let Some(git) = git_for(&top, environment).filter(|_| !head.is_empty()) else {
                 continue;
@@ -67,8 +80,66 @@ impl Ledger {
             };
             committed.by_agent.extend(all.difference(&by_user));
             committed.by_user.extend(all.intersection(&by_user));
+            let earlier = self.in_earlier_commits(&git, &top, &users, &files, &all);
+            committed.by_user.extend(earlier);
         }
         committed
+    }
+
+    /// The parts, other than those that are `known`, that were committed and have been changed again
+    /// by a later commit on the way to `head`.
+    fn in_earlier_commits(
+        &self,
+        git: &Reader,
+        top: &Path,
+        head: &str,
+        files: &[File],
+        known: &HashSet<u64>,
+    ) -> HashSet<u64> {
+        let mut by_base = BTreeMap::<_, HashMap<&Path, (File, Vec<u64>)>>::new();
+        for &(path, steps) in files {
+            for Step { change, parts, .. } in steps {
+                let base = change
+                    .base
+                    .as_deref()
+                    .filter(|it| !it.is_empty() && *it != head);
+                for (part, base) in parts
+                    .iter()
+                    .filter(|it| !known.contains(it))
+                    .zip(base.into_iter().cycle())
+                {
+                    let file = by_base.entry(base).or_default().entry(path);
+                    file.or_insert(((path, steps), Vec::new())).1.push(*part);
+                }
+            }
+        }
+        let (mut parts, mut tries) = (HashSet::new(), 0..MOST_COMMITS);
+        for (base, mut files) in by_base {
+            let format = [
+                "--reverse",
+                "--no-renames",
+                "--no-color",
+                "--name-only",
+                "-z",
+                "--format=%x01%H",
+            ];
+            let log = git.run([&["log", &format!("{base}..{head}")], &format[..]].concat());
+            for entry in log.unwrap_or_default().split_str("\x01") {
+                let mut fields = entry
+                    .split_str("\0")
+                    .map(|it| it.trim_start_with(|it| it == '\n'));
+                let commit = fields.next().unwrap_or_default().to_str_lossy();
+                // Only the first commit to each file is looked at.
+                let first =
+                    fields.filter_map(|name| files.remove(&*top.join(OsStr::from_bytes(name))));
+                let (changed, wanted): (Vec<_>, Vec<_>) = first.unzip();
+                if !changed.is_empty() && commit != head && tries.next().is_some() {
+                    let found = self.in_commit(git, top, &commit, &changed, None);
+                    parts.extend(wanted.concat().into_iter().filter(|it| found.contains(it)));
+                }
+            }
+        }
+        parts
     }
 
     /// `dirty` lists the files that differ from the commit. The others are read from disk, since git

@@ -10,6 +10,7 @@ use similar::{Algorithm, DiffTag};
 use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge::{self, Region};
 
+use super::head::Repositories;
 use super::layers::{Mode, Target};
 use super::{Ledger, LedgerError, Selection, plan};
 use crate::workspace::Workspace;
@@ -67,7 +68,7 @@ impl Ledger {
             });
         };
         let mut diff = FileDiff {
-            remarks: self.remarks(&target),
+            remarks: self.remarks(workspace, &target),
             ..FileDiff::default()
         };
         match Texts::of(workspace, &target).await? {
@@ -112,14 +113,15 @@ impl Ledger {
         Ok(self.read_targets(workspace, files, |it| it).await.pop())
     }
 
-    fn remarks(&self, target: &Target) -> Vec<String> {
+    fn remarks(&self, workspace: &Workspace, target: &Target) -> Vec<String> {
         let log = self.log();
         let command = target
             .steps
             .iter()
             .find_map(|it| log.commands.get(&it.change.command?));
         let during = command.map(|it| format!("Changed while this command ran: {}", it.line));
-        let caution = plan::caution(target).filter(|_| target.layers.is_ok());
+        let caution = plan::caution(target, &mut Repositories::new(workspace.environment()))
+            .filter(|_| target.layers.is_ok());
         let caution = caution.map(|reason| format!("A reject keeps this file: {reason}."));
         during.into_iter().chain(caution).collect()
     }

@@ -120,7 +120,7 @@ pub fn record(
             };
             first = change.parts().end;
             parts.push(change.parts());
-            changes.push(Record::Change(change));
+            changes.push(Record::Change(change.into()));
         }
         let stored = writer.finish()?.into_iter().map(Record::Stored);
         log.write(&file, stored.chain(changes).chain(more(&parts)).collect())?;

@@ -47,6 +47,19 @@ impl Head {
     }
 }
 
+/// Whether HEAD, a branch, a tag or a stash still leads to a commit. Blocks.
+pub fn is_reachable(work_tree: &Path, commit: &str, environment: &Environment) -> bool {
+    let head = Head::of(work_tree, environment);
+    let is_named = || {
+        let git = git_for(work_tree, environment)?;
+        git.run(["for-each-ref", "--count=1", "--contains", commit])
+            .ok()
+    };
+    head.commit == commit
+        || head.stashes.iter().any(|it| it == commit)
+        || is_named().is_some_and(|it| !it.is_empty())
+}
+
 /// A digest that changes whenever HEAD or the stash does.
 fn references(work_tree: &Path) -> Digest {
     let (own, common) = (git::own_folder(work_tree), git::common_folder(work_tree));
@@ -68,6 +81,7 @@ pub struct Repositories<'a> {
     environment: &'a Environment,
     by_folder: HashMap<PathBuf, Option<PathBuf>>,
     commits: HashMap<PathBuf, String>,
+    reachable: HashMap<String, bool>,
 }
 
 impl<'a> Repositories<'a> {
@@ -76,6 +90,7 @@ impl<'a> Repositories<'a> {
             environment,
             by_folder: HashMap::new(),
             commits: HashMap::new(),
+            reachable: HashMap::new(),
         }
     }
 
@@ -95,6 +110,15 @@ impl<'a> Repositories<'a> {
             top,
             commit.or_insert_with(|| Head::of(top, self.environment).commit),
         ))
+    }
+
+    /// Whether the repository of `file` can still reach `commit`.
+    pub fn reaches(&mut self, file: &Path, commit: &str) -> bool {
+        let Some(top) = self.find(file).map(|(top, _)| top.to_owned()) else {
+            return false;
+        };
+        let known = self.reachable.entry(commit.into());
+        *known.or_insert_with(|| is_reachable(&top, commit, self.environment))
     }
 
     /// The commit for [`Change::base`](super::record::Change::base).

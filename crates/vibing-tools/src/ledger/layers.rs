@@ -14,7 +14,6 @@ use super::contents::Cache;
 use super::draft::{Node, digest_of, permissions};
 use super::log::Log;
 use super::record::{Change, Side, State};
-use super::snapshot::entry::Stamp;
 use crate::editor::Buffer;
 use crate::workspace::{Document, Workspace, blocking, disk, resolve};
 
@@ -251,7 +250,9 @@ impl Ledger {
     ) -> Result<Layers, String> {
         let (modes, steps): (Vec<_>, Vec<_>) =
             (steps.into_iter()).partition(|it| matches!(it.change.after, Side::Mode(_)));
-        let obstacle = obstacle(path);
+        let is_move =
+            matches!(&steps[..], [step] if matches!(step.change.before, Side::MovedFrom(_)));
+        let obstacle = obstacle_at(path).filter(|it| !is_move || it != path);
         let is_on_disk = path.is_absolute() && obstacle.is_none();
         let mut layers = Layers {
             document: Document {
@@ -266,24 +267,29 @@ impl Ledger {
             obstacle,
         };
         let is_absent = path.is_absolute() && (!is_on_disk || disk::is_absent(path));
-        let Some((newest, oldest)) = steps.first().zip(steps.last()) else {
+        let Some(newest) = steps.first() else {
             return Ok(layers);
         };
         // A chat that is open writes its file again, and is then newer than our copy.
-        let is_live_chat = path.extension() == Some("vibing".as_ref())
+        let is_live_chat = (path.extension() == Some("vibing".as_ref())
+            || path.ends_with(".vibing/chat/.gitignore"))
             && newest.change.is_deletion()
             && !is_absent;
         if is_live_chat {
             return Ok(layers);
-        } else if is_absent
-            && matches!(oldest.change.before, Side::MovedFrom(_))
-            && steps.len() == 1
-        {
-            layers.disk.absent.clone_from(&oldest.parts);
+        } else if is_move && fs::symlink_metadata(path).is_err() {
+            layers.disk.absent.clone_from(&newest.parts);
             return Ok(layers);
         }
         if let ([step], Side::MovedFrom(origin)) = (&steps[..], &newest.change.before) {
-            layers.disk = moved(path, origin, step)?;
+            layers.obstacle = obstacle_at(origin).filter(|it| it != origin);
+            if layers.obstacle.is_none() && fs::symlink_metadata(origin).is_ok() {
+                return Err(format!(
+                    "it was moved from {}, which exists again",
+                    origin.display()
+                ));
+            }
+            layers.disk = moved(path, origin, step);
             layers.special = Some(Special::MoveTo(origin.clone()));
             return Ok(layers);
         }
@@ -320,7 +326,8 @@ pub fn undo(
     steps: &[&Step],
     sides: &[(Node, Node)],
 ) -> Undone {
-    let mut reversal = Reversal::of(present);
+    let mut reversal =
+        Reversal::of(present).in_file(steps.first().map_or("".as_ref(), |it| &it.change.path));
     for (index, (step, (before, after))) in steps.iter().zip(sides).enumerate() {
         if applies(steps, index, &disk) {
             reversal.revert(before.content(), after.content(), &step.fates);
@@ -362,7 +369,13 @@ fn applies(steps: &[&Step], index: usize, disk: &Option<Digest>) -> bool {
     } else if index > 0 && is_second(index - 1) {
         !is_on_disk(index - 1)
     } else {
-        disk.is_none() || steps[index].change.unsaved_over != *disk
+        let change = &steps[index].change;
+        // Deleting a file leaves its buffer as it is.
+        if disk.is_none() {
+            !change.is_deletion()
+        } else {
+            change.unsaved_over != *disk
+        }
     }
 }
 
@@ -389,23 +402,10 @@ fn undo_whole(present: &Node, steps: &[&Step], sides: Vec<(Node, Node)>) -> (Und
     (undone, result)
 }
 
-fn moved(path: &Path, origin: &Path, step: &Step) -> Result<Undone, String> {
-    let file = rustix::fs::lstat(path).map_err(|it| format!("it cannot be read: {it}"))?;
-    let Stamp { size, modified, .. } = Stamp::of(&file);
-    if fs::symlink_metadata(origin).is_ok() {
-        return Err(format!(
-            "it was moved from {}, which exists again",
-            origin.display()
-        ));
-    }
-    let text = format!("A large file, moved here from {}\n", origin.display());
-    let conflict = step.change.after != Side::Moved { size, modified };
-    Ok(Undone::described(
-        Some(text.into()),
-        None,
-        step.parts.clone(),
-        conflict,
-    ))
+fn moved(path: &Path, origin: &Path, step: &Step) -> Undone {
+    let text = format!("Moved here from {}\n", origin.display());
+    let conflict = Some(&step.change.after) != Side::moved_at(path).as_ref();
+    Undone::described(Some(text.into()), None, step.parts.clone(), conflict)
 }
 
 /// Permissions that the user has changed since stay as they are.
@@ -427,7 +427,7 @@ fn mode(path: &Path, steps: &[&Step]) -> Option<Mode> {
     (mode.result != present && !path.is_symlink()).then_some(mode)
 }
 
-fn obstacle(path: &Path) -> Option<PathBuf> {
+fn obstacle_at(path: &Path) -> Option<PathBuf> {
     let parent = path.parent().filter(|it| it.is_absolute())?;
     if fs::symlink_metadata(path).is_ok_and(|it| it.is_dir()) {
         return Some(path.into());

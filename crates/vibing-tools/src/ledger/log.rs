@@ -126,9 +126,10 @@ impl Log {
         match record {
             Record::Version(version) => self.version = version,
             Record::Root(stored) => {
-                // A chat can have worked in several work trees. One that has gone is taken to be ours.
-                let ours = self.root.as_ref().filter(|_| !stored.is_still_there());
-                let path = ours.unwrap_or(&stored).path.clone();
+                let path = self
+                    .root
+                    .as_ref()
+                    .map_or(stored.path.clone(), |it| stored.find(it));
                 self.stored_root = Some((stored, path));
             }
             Record::Stored(stored) => self.contents.insert(stored),
@@ -137,7 +138,7 @@ impl Log {
                 if let Side::Kept(digest) = &change.after {
                     self.latest.insert(change.path.clone(), digest.clone());
                 }
-                self.changes.push(Arc::new(change));
+                self.changes.push(change);
             }
             Record::Settle { parts, state } => self.settle(&parts, state),
             Record::Accept(parts) => {

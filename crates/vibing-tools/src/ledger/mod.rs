@@ -14,6 +14,7 @@ mod draft;
 mod head;
 mod layers;
 mod log;
+mod pass;
 mod plan;
 mod private;
 mod record;
@@ -62,6 +63,11 @@ pub enum LedgerError {
     Damaged(PathBuf),
     #[error("the ledger {0} is from a newer vibing.nvim; update to review its changes")]
     Newer(PathBuf),
+    #[error(
+        "a command's changes cannot be recorded: {0}; try again once that is fixed, or keep them \
+         with :VibingAccept"
+    )]
+    Unfinished(io::Error),
     #[error("cannot write to the ledger: {0}")]
     Store(#[from] io::Error),
     #[error(transparent)]
@@ -107,10 +113,11 @@ impl Ledger {
     }
 
     /// Waits until everything that has happened is in the log.
-    async fn catch_up(self: &Arc<Self>, workspace: &Workspace) {
+    async fn catch_up(self: &Arc<Self>, workspace: &Workspace) -> Result<(), LedgerError> {
         self.idle().await;
         let (ledger, workspace) = (self.clone(), workspace.clone());
-        blocking(move || ledger.recover(&workspace)).await;
+        let recovered = blocking(move || ledger.recover(&workspace)).await;
+        recovered.map_err(LedgerError::Unfinished)
     }
 
     pub fn take_warnings(&self) -> Vec<String> {
@@ -134,6 +141,7 @@ impl Ledger {
         let changes = log.changes.iter().filter(|change| {
             change.turn.as_deref() == Some(turn)
                 && log.state(change.first) != State::Void
+                && change.kept_in.is_none()
                 && seen.insert(&change.path)
         });
         changes.map(|change| change.path.clone()).collect()

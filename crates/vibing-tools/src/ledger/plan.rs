@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::head::Repositories;
 use super::layers::Target;
 use super::log::Log;
 use super::record::{Change, Side, State};
@@ -50,9 +51,11 @@ pub fn add_related(log: &Log, parts: &mut HashSet<u64>) {
 #[derive(Default)]
 pub struct Unrestored {
     by_command: HashMap<u64, String>,
-    /// The latest deletion that was not undone, by the number of its part. An earlier command may
-    /// have packed that file into another.
+    /// The latest deletion that was not undone, by the number of its part. An earlier change may
+    /// have put its content in another file.
     deletion: Option<(u64, String)>,
+    /// The contents of the deleted files that are back.
+    restored: HashSet<Side>,
 }
 
 impl Unrestored {
@@ -69,10 +72,20 @@ impl Unrestored {
         }
     }
 
+    pub fn note_restored(&mut self, target: &Target) {
+        let deletions = target.steps.iter().filter(|it| it.change.is_deletion());
+        self.restored
+            .extend(deletions.map(|it| it.change.before.clone()));
+    }
+
     /// Why the file must not be deleted.
     pub fn reason_to_keep(&self, target: &Target) -> Option<String> {
-        let name = target.steps.iter().find_map(|step| {
-            let own = self.by_command.get(&step.change.command?);
+        let mut steps = target
+            .steps
+            .iter()
+            .filter(|it| !self.restored.contains(&it.change.after));
+        let name = steps.find_map(|step| {
+            let own = step.change.command.and_then(|it| self.by_command.get(&it));
             let later = self.deletion.as_ref().filter(|it| it.0 > step.change.first);
             own.or(later.map(|(_, name)| name))
         })?;
@@ -82,13 +95,22 @@ impl Unrestored {
     }
 }
 
-/// Why taking back the changes to a file could destroy something that came from elsewhere.
-pub fn caution(target: &Target) -> Option<String> {
-    let restorable = target
-        .steps
-        .iter()
-        .filter(|it| it.change.before != Side::Lost);
-    restorable.filter_map(|it| it.change.caution.clone()).next()
+/// Why taking back the changes to a file could destroy something that came from elsewhere. Blocks
+/// if the changes came from git.
+pub fn caution(target: &Target, repositories: &mut Repositories) -> Option<String> {
+    let changes: Vec<_> = target.steps.iter().map(|it| &it.change).collect();
+    changes.iter().enumerate().find_map(|(index, change)| {
+        // The agent may have stashed the lines itself, and the reject then brings them back.
+        let is_restored = changes[index..].iter().any(|it| it.before == change.after);
+        let source = change.copied_from.as_ref().filter(|_| !is_restored);
+        if source.is_some_and(|commit| !repositories.reaches(&target.path, commit)) {
+            return Some("its changes came from a stash or a branch that has been dropped".into());
+        }
+        change
+            .caution
+            .clone()
+            .filter(|_| change.before != Side::Lost)
+    })
 }
 
 /// Whether the obstacle is gone once the files in `deleted` are.

@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use vibing_core::digest::Digest;
 use vibing_core::merge::Hunk;
 
 use super::contents::Stored;
+use super::snapshot::entry::{Stamp, kind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +21,7 @@ pub enum Record {
     Stored(Stored),
     Command(Command),
     /// Written before the change is made.
-    Change(Change),
+    Change(Arc<Change>),
     Settle {
         parts: Vec<u64>,
         state: State,
@@ -43,12 +45,14 @@ impl Record {
     pub fn paths(&mut self) -> Vec<&mut PathBuf> {
         match self {
             Self::Change(change) => {
+                let change = Arc::make_mut(change);
                 let origin = match &mut change.before {
                     Side::MovedFrom(path) => Some(path),
                     _ => None,
                 };
                 let others = change.folder.iter_mut().map(|it| &mut it.0).chain(origin);
-                others.chain([&mut change.path]).collect()
+                let private = change.private_folders.iter_mut().map(|it| &mut it.0.0);
+                others.chain(private).chain([&mut change.path]).collect()
             }
             Self::Rejecting(it) | Self::Reject(it) => vec![&mut it.path],
             Self::Undo(path) => vec![path],
@@ -73,8 +77,15 @@ impl Root {
         }
     }
 
-    pub fn is_still_there(&self) -> bool {
-        Self::at(&self.path) == *self
+    /// Where this work tree is now, for someone who works in `current`. A chat can have worked in
+    /// several. One that has gone is taken to be the current one.
+    pub fn find(&self, current: &Self) -> PathBuf {
+        if Self::at(&self.path) == *self {
+            return self.path.clone();
+        }
+        let mut linked = crate::git::linked_work_trees(&current.path).into_iter();
+        let moved = linked.find(|it| Self::at(it).inode == self.inode);
+        moved.unwrap_or(current.path.clone())
     }
 }
 
@@ -118,6 +129,17 @@ pub struct Change {
     /// Why a side is `Lost`, or else why taking the change back could destroy something.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caution: Option<String>,
+    /// The stash or commit that its new lines came from. Without that, they are the only copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copied_from: Option<String>,
+    /// A commit of the agent's that it left, and that has the old content. The change counts only
+    /// once that commit has been dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_in: Option<String>,
+    /// The folders that went with a deleted file and that others could not read, with their
+    /// permissions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private_folders: Vec<(AnyPath, u32)>,
 }
 
 impl Change {
@@ -146,13 +168,27 @@ pub enum Side {
     Link(#[serde(with = "any_path")] PathBuf),
     /// Both sides of a change to the permissions alone.
     Mode(u32),
-    /// The old side of a file that is too large to copy, and was only moved here.
+    /// The old side of a file or folder that has no copy, and was only moved here.
     MovedFrom(#[serde(with = "any_path")] PathBuf),
     /// The new side of such a file. A change to it would change one of these.
     Moved {
         size: u64,
         modified: (i64, u32),
     },
+}
+
+impl Side {
+    /// The new side of what was only moved. What is in a folder may change.
+    pub fn moved(stamp: &Stamp, is_folder: bool) -> Self {
+        let Stamp { size, modified, .. } = if is_folder { Stamp::default() } else { *stamp };
+        Self::Moved { size, modified }
+    }
+
+    /// As [`Self::moved`], for what is at `path` now.
+    pub fn moved_at(path: &Path) -> Option<Self> {
+        let file = rustix::fs::lstat(path).ok()?;
+        Some(Self::moved(&Stamp::of(&file), kind(&file).is_dir()))
+    }
 }
 
 /// What became of a part.

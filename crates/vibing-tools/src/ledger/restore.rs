@@ -1,15 +1,14 @@
 //! Carrying out a reject in one file.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::announce;
 use super::draft::{Draft, Node, missing_folder, permissions};
 use super::layers::{Layers, Special, Step};
-use super::record::Side;
-use super::snapshot::entry::Stamp;
+use super::record::{AnyPath, Side};
 use crate::workspace::{Document, FileError, Workspace, blocking, disk};
 
 /// Under an unsaved buffer, the disk may hold the change too. If it conflicts there, the user's next
@@ -50,13 +49,8 @@ pub fn drafts(layers: &Layers) -> Vec<Draft> {
             draft
         }
         Some(Special::MoveTo(origin)) => {
-            let file = rustix::fs::lstat(path).map(|it| Stamp::of(&it));
-            let (size, modified) = file.map(|it| (it.size, it.modified)).unwrap_or_default();
-            let mut draft = Draft::between(
-                origin,
-                Side::MovedFrom(path.clone()),
-                Side::Moved { size, modified },
-            );
+            let moved = Side::moved_at(path).unwrap_or(Side::Lost);
+            let mut draft = Draft::between(origin, Side::MovedFrom(path.clone()), moved);
             draft.change.folder = missing_folder(origin);
             draft
         }
@@ -109,6 +103,7 @@ struct OnDisk {
     permissions: Option<u32>,
     /// The outermost folder to remove with the file, if that leaves it empty.
     folder: Option<PathBuf>,
+    private_folders: Vec<(AnyPath, u32)>,
 }
 
 enum Action {
@@ -156,6 +151,10 @@ impl OnDisk {
             folder: oldest_first()
                 .find_map(|it| it.folder.clone())
                 .map(|it| it.0),
+            private_folders: oldest_first()
+                .filter(|_| is_back)
+                .flat_map(|it| it.private_folders.clone())
+                .collect(),
             action,
         }
     }
@@ -178,13 +177,23 @@ impl OnDisk {
                     Err(_) => Node::of(disk::read(path)?.as_deref()),
                 };
                 if found != *present {
-                    return Ok(false);
+                    // Another name of the same file may have been restored already.
+                    return Ok(found == *result);
                 }
                 if !matches!(
                     (present, result),
                     (Node::Absent, _) | (Node::File(_), Node::File(_))
                 ) {
                     fs::remove_file(path)?;
+                }
+                for (AnyPath(folder), mode) in
+                    self.private_folders.iter().filter(|it| !it.0.0.exists())
+                {
+                    create_parent(folder)?;
+                    DirBuilder::new()
+                        .recursive(true)
+                        .mode(mode | 0o700)
+                        .create(folder)?;
                 }
                 match result {
                     Node::Link(target) => {

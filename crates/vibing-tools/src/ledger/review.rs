@@ -9,7 +9,7 @@ use vibing_core::merge::{self, Region};
 
 use super::layers::{Layers, Steps, Target, steps};
 use super::record::Record;
-use super::{Ledger, LedgerError};
+use super::{Ledger, LedgerError, command};
 use crate::workspace::{Workspace, blocking};
 
 /// Which pending changes are meant. With neither field, all.
@@ -67,7 +67,7 @@ impl Ledger {
         workspace: &Workspace,
         selection: &Selection,
     ) -> Result<Chosen, LedgerError> {
-        self.catch_up(workspace).await;
+        self.catch_up(workspace).await?;
         let (ledger, selection) = (self.clone(), selection.clone());
         let environment = workspace.environment().clone();
         blocking(move || {
@@ -152,6 +152,12 @@ impl Ledger {
                 log.set_aside()?;
                 return Ok(paths.len());
             }
+            Err(LedgerError::Unfinished(_)) if selection.path.is_none() => {
+                for folder in command::unfinished(&self.log().folder) {
+                    std::fs::remove_dir_all(folder)?;
+                }
+                self.choose(workspace, selection).await?.parts
+            }
             chosen => chosen?.parts,
         };
         let files = self.steps(&parts).len();
@@ -167,7 +173,7 @@ impl Ledger {
         self: &Arc<Self>,
         workspace: &Workspace,
     ) -> Result<Vec<String>, LedgerError> {
-        self.catch_up(workspace).await;
+        self.catch_up(workspace).await?;
         let mut log = self.log();
         log.check()?;
         let Some((_, parts)) = log.accepts.last() else {

@@ -211,23 +211,33 @@ async fn a_reject_and_its_undo_are_exact() {
         "gzip a; mkdir -p x/y; mv d x/y",
         "mv ../outside .; mv built/data d",
         "mv large d/large",
+        "mv d renamed",
+        "rm -r d",
+        "cat built/* > all; rm built/*",
+        "cat ../outside >> a; rm ../outside",
+        "tar cf all.tar --remove-files -C .. outside; rm -r built",
         "echo note > .vibing/notes.md; rm .vibing/old.vibing",
         "printf x > \"$(printf 'odd\\377\\nname')\"",
     ];
     for command in commands {
         let project = Project::new(&[
-            (".gitignore", ".env\nbuilt/\n"),
+            (".gitignore", ".env\nbuilt/\nnode_modules/\n"),
             (".env", "KEY=1\n"),
             (".vibing/.gitignore", "*\n"),
             (".vibing/old.vibing", "chat\n"),
             ("a", "1\n"),
             ("d/e", "22\n"),
+            ("d/node_modules/m", "5\n"),
             ("built/data", "333\n"),
             ("../outside", "4444\n"),
         ]);
-        project.own_sh("ln -s a link; chmod 600 .env").await;
+        project
+            .own_sh("ln -s a link; chmod 600 .env; chmod 700 d")
+            .await;
         commit(&project).await;
-        if command.contains("large") {
+        if command.contains("rm -r d") || command.contains("rmdir") {
+            project.own_sh("rm -r d/node_modules").await;
+        } else if command.contains("large") {
             project.own_sh("truncate -s 40M large").await;
         }
         project.own_sh(&format!("{LIST} > ../before")).await;
@@ -255,8 +265,8 @@ async fn what_may_be_the_last_copy_is_kept_until_the_user_insists() {
     let commands = [
         &["gzip -1 large"][..],
         &["gzip -1k large", "rm large"],
-        &["mv ../*.txt large.gz"],
-        &["gzip -c built/data > large.gz; rm -r built"],
+        &["ls .. | sed -n s,^my,../my,p | xargs -I_ mv _ large.gz"],
+        &["gzip -c built/data > large.gz; rm -r $(echo bu)ilt"],
     ];
     for commands in commands {
         let project = Project::new(&[
@@ -351,4 +361,21 @@ async fn changes_are_seen_in_replaced_folders_through_hard_links_and_in_floods()
         .sh("seq 52000 | xargs touch; seq 52000 | xargs rm; rm d/e/f")
         .await;
     assert_eq!(project.reject().await.restored, ["d/e/f"]);
+}
+
+#[tokio::test]
+async fn moves_go_back_beside_a_conflict_unsaved_text_and_a_second_move() {
+    let project = Project::new(&[("a", "1\n"), ("b", "2\n")]);
+    project.own_sh("truncate -s 40M large").await;
+    project.editor.type_in(&project.path("b"), "2\ntyped\n");
+    project.sh("echo x > a; mv b c; mv large once").await;
+    project.sh("mv once twice").await;
+    project.put("a", "mine\n");
+    let outcome = project.reject().await;
+    assert_eq!(outcome.restored, ["b", "c", "once", "twice"]);
+    assert_eq!(
+        [project.disk("b"), project.buffer("b")],
+        ["2\n", "2\ntyped\n"]
+    );
+    assert!(project.path("large").exists());
 }

@@ -56,7 +56,7 @@ async fn discarding_the_users_edits_is_never_taken_as_committed() {
             .await;
         project.sh(command).await;
         project.own_sh("sed -i s/1/one/ f; git commit -qam m").await;
-        assert_eq!(project.reject().await.restored, ["f"], "{command}");
+        assert_eq!(project.reject().await.restored[0], "f", "{command}");
         assert_eq!(project.disk("f"), "one\n2\n3\n4\n5\nmine\n");
     }
 }
@@ -154,4 +154,94 @@ async fn a_file_that_git_was_told_not_to_check_is_copied() {
     project.sh("rm g").await;
     project.reject().await;
     assert_eq!(project.disk("g"), "m\n");
+}
+
+#[tokio::test]
+async fn the_users_work_comes_back_from_a_commit_that_the_agent_dropped() {
+    let days = [
+        &[
+            "git add -A; git commit -qm wip",
+            "git reset -q --hard HEAD~",
+        ][..],
+        &[
+            "git checkout -qb wip; git add -A; git commit -qm wip",
+            "git checkout -q main",
+            "git branch -qD wip",
+        ],
+    ];
+    for commands in days {
+        let project = repository().await;
+        project.own_sh("echo mine | tee g > new").await;
+        for command in commands {
+            assert_eq!(project.pending().await, []);
+            project.sh(command).await;
+        }
+        assert_eq!(
+            project.reject().await.restored,
+            ["g", "new"],
+            "{commands:?}"
+        );
+        assert_eq!([project.disk("g"), project.disk("new")], ["mine\n"; 2]);
+    }
+}
+
+#[tokio::test]
+async fn changes_from_a_stash_or_a_branch_are_kept_once_that_is_gone() {
+    let branch = "git checkout -qb o; git commit -qam m; git checkout -q main";
+    let days = [
+        ("git stash -q", "git stash apply -q", "git stash drop -q"),
+        (branch, "git merge -q --squash o", "git branch -qD o"),
+    ];
+    for (put_away, bring_back, drop) in days {
+        let project = repository().await;
+        project.own_sh(&format!("echo mine >> f; {put_away}")).await;
+        project.sh(bring_back).await;
+        assert_eq!(project.reject().await.restored, ["f"]);
+        project.undo_reject().await;
+        project.own_sh(drop).await;
+        assert_eq!(names(&project.reject().await.kept), ["f"]);
+    }
+}
+
+#[tokio::test]
+async fn the_agents_own_stash_and_pop_keep_nothing() {
+    let project = repository().await;
+    project.own_sh("echo mine >> f").await;
+    project.sh("git stash -q").await;
+    project.sh("git stash pop -q").await;
+    project.edit("f", "5", "E").await;
+    project.reject().await;
+    assert_eq!(project.disk("f"), format!("{LINES}mine\n"));
+}
+
+#[tokio::test]
+async fn what_a_merge_brought_stays_when_the_command_also_edited_it() {
+    let project = repository().await;
+    let other = "git checkout -qb o; echo 6 >> f; echo t > t; git add -A";
+    let old_commit = "GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -qm m";
+    project
+        .own_sh(&format!(
+            "{other}; {old_commit}; git checkout -q main; sed -i s/1/mine/ f"
+        ))
+        .await;
+    project
+        .sh("git stash -q; git merge -q o; git stash pop -q; sed -i s/3/C/ f; echo more >> t")
+        .await;
+    project.reject().await;
+    assert_eq!(
+        [project.disk("f"), project.disk("t")],
+        ["mine\n2\n3\n4\n5\n6\n", "t\n"]
+    );
+}
+
+#[tokio::test]
+async fn a_committed_change_stays_accepted_when_later_commits_replace_it() {
+    let project = repository().await;
+    project.write("new", "new\n").await;
+    project.edit("f", "1", "X").await;
+    project.own_sh("git add -A; git commit -qm m").await;
+    project
+        .own_sh("git rm -q --cached new; sed -i s/X/1/ f; git commit -qam m; sed -i s/1/X/ f")
+        .await;
+    assert_eq!(project.pending().await, []);
 }

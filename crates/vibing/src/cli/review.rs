@@ -54,7 +54,7 @@ pub async fn reject(chat: String) -> Result<(), Failure> {
     }
     for name in &outcome.committed {
         terminal::note(&format!(
-            "{name} was left as it is: the agent has committed it."
+            "What the agent has committed in {name} was not reverted."
         ));
     }
     for name in &outcome.missing {
@@ -81,11 +81,11 @@ fn fail_if_left(outcome: Outcome) -> Result<(), Failure> {
     let conflicts = outcome
         .conflicts
         .into_iter()
-        .map(|name| (name, "the same lines have been changed since".into()));
+        .map(|name| (name, "it has been changed since".into()));
     let left: Vec<_> = conflicts
         .chain(outcome.failures)
         .chain(outcome.kept)
-        .map(|(name, why)| format!("{name} was left as it is: {why}"))
+        .map(|(name, why)| format!("{name} was not reverted: {why}"))
         .collect();
     if left.is_empty() {
         Ok(())

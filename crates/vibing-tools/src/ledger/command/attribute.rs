@@ -1,50 +1,25 @@
 //! From what changed while a command ran to the changes that are recorded as its own.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use vibing_core::environment::Environment;
+use vibing_core::merge;
 
-use super::Start;
 use super::history::History;
+use super::load::Loaded;
 use super::others::Written;
+use super::{Start, is_chat, moves, outside};
 use crate::ledger::draft::{Draft, Node};
 use crate::ledger::record::{AnyPath, Side};
-use crate::ledger::snapshot::entry::{Difference, Entry, NoCopy, Source, Stamp, Time, time};
-use crate::ledger::snapshot::git_for;
+use crate::ledger::snapshot::entry::{Difference, Entry, Source, Stamp, Time, time};
 
-/// The most that is kept of what one command changed. Further files are only listed.
-const MOST_BYTES: u64 = 1 << 30;
-const OVER_THE_LIMIT: &str = "no copy was kept, as the command changed over 1 GB";
-const NOT_IN_GIT: &str = "git had its only copy, and no longer has it";
-const OUTSIDE: &str = "no copy was kept, as it is outside the project or in an ignored folder";
 const MOVED_IN: &str =
     "it was moved here from a place that is not known, so it may be the only copy";
-const UNSTASHED: &str = "its changes came from a stash that has been dropped";
-
-/// Ignored folders that a build or an install makes again, so that removing one loses nothing.
-const REBUILT: [&str; 16] = [
-    ".cache",
-    ".gradle",
-    ".mypy_cache",
-    ".next",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".venv",
-    "__pycache__",
-    "build",
-    "coverage",
-    "dist",
-    "node_modules",
-    "out",
-    "target",
-    "venv",
-];
 
 pub struct Evidence<'a> {
     pub start: &'a Start,
@@ -57,42 +32,29 @@ pub struct Evidence<'a> {
     pub history: &'a History,
 }
 
-/// A difference, with its contents.
-struct Loaded {
-    difference: Difference,
-    before: Node,
-    after: Node,
-    /// The change that a move of HEAD made to the file.
-    by_git: Option<(Node, Node)>,
-}
-
 impl Evidence<'_> {
     pub fn drafts(mut self) -> Vec<Draft> {
-        let differences = self.join();
+        let mut differences = self.join();
+        self.add_vanished(&mut differences);
+        let mut drafts = moves::take(&mut differences);
+        differences.retain_mut(|it| self.counts(it));
         let mut files = self.load(differences);
-        files.extend(self.vanished(&files));
-        let inodes = files.iter().filter_map(|it| it.difference.old.as_ref());
-        let inodes: HashSet<_> = inodes.map(|it| it.stamp.inode).collect();
-        let times = files.iter().filter_map(|it| it.difference.old.as_ref());
-        let times: HashSet<_> = times.map(|it| it.stamp.modified).collect();
-        let mut drafts = take_large_moves(&mut files);
+        fill_in_moved(&mut files);
+        let old = || files.iter().filter_map(|it| it.difference.old.as_ref());
+        let inodes: HashSet<_> = old().map(|it| it.stamp.inode).collect();
+        let times: HashSet<_> = old().map(|it| it.stamp.modified).collect();
         for file in files {
             let Difference { path, new, .. } = &file.difference;
-            let is_foreign = |new: &Entry| {
+            let is_foreign = new.as_ref().is_some_and(|new| {
                 !inodes.contains(&new.stamp.inode)
                     && self.is_older_than_command(path, &new.stamp, &times)
-            };
-            let caution = if self.history.unstashed.contains(path) && new.is_some() {
-                Some(UNSTASHED)
-            } else {
-                new.as_ref().is_some_and(is_foreign).then_some(MOVED_IN)
-            };
-            drafts.extend(self.own_changes(file, caution));
+            });
+            drafts.extend(self.own_changes(file, is_foreign.then_some(MOVED_IN)));
         }
         drafts
     }
 
-    /// One difference for each run of differences in a file, without those that do not count.
+    /// One difference for each run of differences in a file.
     fn join(&mut self) -> Vec<Difference> {
         let mut differences = std::mem::take(&mut self.differences);
         differences.sort_by(|a, b| a.path.cmp(&b.path));
@@ -106,153 +68,42 @@ impl Evidence<'_> {
             }
             is_joined
         });
-        for it in &mut differences {
-            let is_folder = |entry: &mut Entry| *entry == Entry::IGNORED_FOLDER;
-            let is_still_there = it.new.take_if(is_folder).is_some();
-            let name = it.path.file_name().and_then(OsStr::to_str);
-            if is_still_there || name.is_some_and(|name| REBUILT.contains(&name)) {
-                it.old.take_if(is_folder);
-            }
-        }
-        differences.retain(|it| {
-            let is_backup = (it.path.as_os_str().as_bytes().strip_suffix(b"~"))
-                .is_some_and(|it| self.written.contains_key(Path::new(OsStr::from_bytes(it))));
-            // Chats are started and renamed while commands run.
-            let is_new_chat = it.old.is_none() && it.path.extension() == Some("vibing".as_ref());
-            let is_file =
-                it.old.is_some() || it.new.is_some() || self.written.contains_key(&it.path);
-            is_file && !is_backup && !is_new_chat
-        });
         differences
     }
 
-    /// Reads the contents, and leaves out the files that only followed a move of HEAD.
-    fn load(&self, mut differences: Vec<Difference>) -> Vec<Loaded> {
-        let checked_out = |path: &PathBuf| self.history.checked_out.get(path);
-        // The old object of a file that nobody has changed after git did.
-        let untouched = |path: &PathBuf| {
-            let file =
-                checked_out(path).filter(|it| it.is_clean && !self.written.contains_key(path));
-            file.map(|it| it.objects[0].as_str())
-        };
-        differences.retain(|it| match (untouched(&it.path), &it.old) {
-            (Some(object), None) => !object.is_empty(),
-            (Some(object), Some(old)) => old.source != Source::Git(object.into()),
-            (None, _) => true,
-        });
-        let size = |it: &Difference| {
-            let entries = it.old.iter().chain(&it.new);
-            let kept = entries.filter(|it| !matches!(it.source, Source::Missing(_)));
-            kept.map(|it| it.stamp.size).sum::<u64>()
-        };
-        let mut by_size: Vec<_> = differences.iter().map(|it| (size(it), &it.path)).collect();
-        by_size.sort_by_key(|(size, _)| *size);
-        let mut total = 0;
-        let over = by_size.into_iter().filter_map(|(size, path)| {
-            total += size;
-            (total > MOST_BYTES).then(|| path.clone())
-        });
-        let over: HashSet<_> = over.collect();
-        let kept = differences.iter().filter(|it| !over.contains(&it.path));
-        let objects = self.objects(kept);
-        let node = |path: &Path, entry: &Option<Entry>, copies: &File| {
-            let lost = |reason: &str| Node::Lost(reason.into());
-            match entry.as_ref().map(|it| &it.source) {
-                None => Node::Absent,
-                Some(Source::Link(target)) => Node::Link(OsStr::from_bytes(target).into()),
-                Some(Source::Missing(reason)) => lost(&reason.to_string()),
-                _ if over.contains(path) => lost(OVER_THE_LIMIT),
-                Some(Source::Git(name)) => {
-                    objects.get(&**name).cloned().unwrap_or(lost(NOT_IN_GIT))
-                }
-                Some(&Source::Copy { offset, length }) => {
-                    let mut bytes = vec![0; length as usize];
-                    match copies.read_exact_at(&mut bytes, offset) {
-                        Ok(()) => Node::File(bytes.into()),
-                        Err(error) => lost(&format!("its copy cannot be read: {error}")),
-                    }
-                }
-            }
-        };
-        let files = differences.into_iter().map(|difference| Loaded {
-            before: node(&difference.path, &difference.old, self.copies[0]),
-            after: node(&difference.path, &difference.new, self.copies[1]),
-            by_git: checked_out(&difference.path).map(|it| {
-                let [old, new] = it
-                    .objects
-                    .each_ref()
-                    .map(|name| objects.get(name).cloned().unwrap_or(Node::Absent));
-                (old, new)
-            }),
-            difference,
-        });
-        let was_clean = |it: &Loaded| {
-            untouched(&it.difference.path).is_some_and(|name| objects.get(name) == Some(&it.before))
-        };
-        files.filter(|it| !was_clean(it)).collect()
-    }
-
-    fn objects<'a>(
-        &self,
-        differences: impl Iterator<Item = &'a Difference>,
-    ) -> HashMap<String, Node> {
-        let mut names = Vec::new();
-        for it in differences {
-            for entry in it.old.iter().chain(&it.new) {
-                if let Source::Git(name) = &entry.source {
-                    names.push(name.to_string());
-                }
-            }
-            names.extend(
-                self.history
-                    .checked_out
-                    .get(&it.path)
-                    .into_iter()
-                    .flat_map(|it| it.objects.clone()),
-            );
-        }
-        let git = (!names.is_empty()).then(|| git_for(&self.start.root, self.environment));
-        let contents = git.flatten().and_then(|git| git.objects(&names).ok());
-        let objects = names.into_iter().zip(contents.unwrap_or_default());
-        let found = objects.filter_map(|(name, it)| Some((name, Node::File(it?.into()))));
-        found.collect()
-    }
-
-    /// The deletions of the files that the command names and the snapshot does not cover. One that
-    /// was moved into the work tree has the content that it has there.
-    fn vanished(&self, files: &[Loaded]) -> Vec<Loaded> {
+    /// Adds the deletions of the files that the command names and the snapshot does not cover. A
+    /// folder whose files are all among them is left out.
+    fn add_vanished(&self, differences: &mut Vec<Difference>) {
         let named = self.start.named.iter();
-        let is_rebuilt = |path: &Path| {
-            let inside = path.strip_prefix(&self.start.root);
-            inside.is_ok_and(|it| it.iter().any(|it| REBUILT.iter().any(|name| it == *name)))
-        };
-        let gone = named.filter(|it| fs::symlink_metadata(&it.path).is_err());
-        let deletions = gone.filter_map(|named| {
-            let moved = files.iter().find_map(|it| {
-                let new = it.difference.new.as_ref().filter(|_| named.is_file)?;
-                (identity(&new.stamp) == identity(&named.stamp)).then_some((new, &it.after))
-            });
-            if moved.is_none() && is_rebuilt(&named.path) {
-                return None;
-            }
-            let old = Entry {
-                stamp: named.stamp,
-                permissions: named.permissions,
-                ..moved.map_or(Entry::IGNORED_FOLDER, |(new, _)| new.clone())
-            };
-            Some(Loaded {
-                difference: Difference {
-                    path: named.path.clone(),
-                    old: Some(old),
-                    new: None,
-                    new_folder: None,
-                },
-                before: moved.map_or(Node::Lost(OUTSIDE.into()), |(_, node)| node.clone()),
-                after: Node::Absent,
-                by_git: None,
-            })
-        });
-        deletions.collect()
+        let gone: Vec<_> = named
+            .filter(|it| fs::symlink_metadata(&it.path).is_err())
+            .collect();
+        let paths: HashSet<_> = gone.iter().map(|it| &it.path).collect();
+        differences.retain(|it| !paths.contains(&it.path));
+        differences.extend(gone.iter().filter(|it| !it.is_listed).map(|it| Difference {
+            path: it.path.clone(),
+            old: Some(it.entry.clone()),
+            ..Difference::default()
+        }));
+    }
+
+    /// Also drops an ignored folder from a difference, unless it has gone and cannot be made again.
+    fn counts(&self, it: &mut Difference) -> bool {
+        let is_still_there = it.new.take_if(|it| it.is_ignored_folder()).is_some();
+        let is_rebuilt = outside::is_rebuilt(&it.path, &self.start.root);
+        let is_named = self
+            .start
+            .named
+            .iter()
+            .any(|named| is_rebuilt && named.path == it.path);
+        it.old
+            .take_if(|it| is_named || it.is_ignored_folder() && (is_still_there || is_rebuilt));
+        let is_backup = (it.path.as_os_str().as_bytes().strip_suffix(b"~"))
+            .is_some_and(|it| self.written.contains_key(Path::new(OsStr::from_bytes(it))));
+        // Chats are started and renamed while commands run.
+        let is_new_chat = it.old.is_none() && is_chat(&it.path);
+        let is_file = it.old.is_some() || it.new.is_some() || self.written.contains_key(&it.path);
+        is_file && !is_backup && !is_new_chat
     }
 
     /// Whether the file existed somewhere before the command began. A move between file systems
@@ -276,6 +127,7 @@ impl Evidence<'_> {
             old,
             new,
             new_folder,
+            private_folders,
         } = file.difference;
         let others = self.written.get(&path);
         let mut steps = Vec::new();
@@ -285,7 +137,9 @@ impl Evidence<'_> {
             from = after.clone();
         }
         steps.extend(from.zip(others.map_or(Some(file.after), |it| it.present.clone())));
-        steps.retain(|it| Some(it) != file.by_git.as_ref());
+        if let Some(by_git) = &file.by_git {
+            steps = Vec::from_iter(steps.into_iter().map(|it| without_checkout(it, by_git)));
+        }
         let [old_identity, new_identity] =
             [&old, &new].map(|it| Some(identity(&it.as_ref()?.stamp)));
         let differs = |(before, after): &(Node, Node)| match (before, after) {
@@ -304,6 +158,18 @@ impl Evidence<'_> {
             draft.change.mode = permissions(&old).filter(|_| is_gone);
             draft.change.folder = new_folder.clone().filter(|_| is_created).map(AnyPath);
             draft.change.caution = caution.map(Into::into);
+            draft.change.private_folders = Vec::from_iter(
+                private_folders
+                    .iter()
+                    .map(|(path, mode)| (AnyPath(path.clone()), *mode)),
+            );
+            draft.change.copied_from = self
+                .history
+                .sources
+                .get(&path)
+                .filter(|_| !is_gone)
+                .cloned();
+            draft.change.kept_in = self.history.left.get(&path).cloned();
             draft
         });
         let modes = permissions(&old)
@@ -319,34 +185,37 @@ fn identity(stamp: &Stamp) -> (u64, (i64, u32)) {
     (stamp.size, stamp.modified)
 }
 
-/// Takes out the files that have no copy and were only moved. Each can be moved back.
-fn take_large_moves(files: &mut Vec<Loaded>) -> Vec<Draft> {
-    let key = |entry: &Option<Entry>, other: &Option<Entry>| {
-        let entry = entry.as_ref().filter(|_| other.is_none())?;
-        let is_large = matches!(
-            entry.source,
-            Source::Missing(NoCopy::TooLarge | NoCopy::NoRoom)
-        );
-        is_large.then(|| (entry.stamp.inode, identity(&entry.stamp)))
-    };
-    let differences = || files.iter().map(|it| &it.difference);
-    let deleted = differences().filter_map(|it| Some((key(&it.old, &it.new)?, &it.path)));
-    let mut deleted: HashMap<_, _> = deleted.collect();
-    let (mut drafts, mut taken) = (Vec::new(), HashSet::new());
-    for it in differences() {
-        if let Some(key @ (_, (size, modified))) = key(&it.new, &it.old)
-            && let Some(origin) = deleted.remove(&key)
-        {
-            let sides = (
-                Side::MovedFrom(origin.clone()),
-                Side::Moved { size, modified },
-            );
-            let mut draft = Draft::between(&it.path, sides.0, sides.1);
-            draft.change.folder = it.new_folder.clone().map(AnyPath);
-            drafts.push(draft);
-            taken.extend([origin.clone(), it.path.clone()]);
+/// A file of which no copy was kept, and that was moved into the work tree, has its content there.
+fn fill_in_moved(files: &mut [Loaded]) {
+    let is_lost = |it: &Loaded| matches!(it.before, Node::Lost(_)) && it.difference.new.is_none();
+    if files.iter().any(is_lost) {
+        let new = files.iter().filter(|it| it.after.content().is_some());
+        let new = new.filter_map(|it| {
+            Some((
+                identity(&it.difference.new.as_ref()?.stamp),
+                it.after.clone(),
+            ))
+        });
+        let new: BTreeMap<_, _> = new.collect();
+        for file in files.iter_mut().filter(|it| is_lost(it)) {
+            let old = file.difference.old.as_ref();
+            if let Some(content) = old.and_then(|it| new.get(&identity(&it.stamp))) {
+                file.before = content.clone();
+            }
         }
     }
-    files.retain(|it| !taken.contains(&it.difference.path));
-    drafts
+}
+
+/// Makes git's change from `old` to `new` in the `before` of a step, if the step includes it.
+fn without_checkout((before, after): (Node, Node), (old, new): &(Node, Node)) -> (Node, Node) {
+    let updated = || {
+        let (old, new) = old.content().zip(new.content())?;
+        let is_included = merge::apply(old, new, after.content()?).as_deref() == after.content();
+        merge::apply(old, new, before.content()?).filter(|_| is_included)
+    };
+    if before == *old && (after == *new || old.content().is_none() || new.content().is_none()) {
+        (new.clone(), after)
+    } else {
+        (updated().map_or(before, |it| Node::File(it.into())), after)
+    }
 }

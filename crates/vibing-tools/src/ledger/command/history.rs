@@ -1,16 +1,17 @@
 //! What happened in git while a command ran.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use vibing_core::environment::Environment;
 
-use super::Start;
+use super::{Start, has_any_word};
 use crate::git::Reader;
-use crate::ledger::head::Head;
+use crate::ledger::Ledger;
+use crate::ledger::head::{Head, is_reachable};
 use crate::ledger::snapshot::git_for;
 
 /// The words of the commands that make commits.
@@ -24,8 +25,10 @@ pub struct History {
     pub own_commits: Option<(String, String)>,
     /// The files that git changed when HEAD moved.
     pub checked_out: HashMap<PathBuf, CheckedOut>,
-    /// The files that a stash had, if that stash has been dropped.
-    pub unstashed: HashSet<PathBuf>,
+    /// The files that git changed when HEAD left a commit of the agent's, each with that commit.
+    pub left: HashMap<PathBuf, String>,
+    /// The files that may have been given the changes of a stash or a branch, each with its commit.
+    pub sources: HashMap<PathBuf, String>,
 }
 
 pub struct CheckedOut {
@@ -35,45 +38,84 @@ pub struct CheckedOut {
     pub is_clean: bool,
 }
 
+/// The stashes and branches that a command may copy changes from, without committing them.
+pub fn sources(line: &str, root: &Path, environment: &Environment) -> Vec<String> {
+    let mut commits = Vec::new();
+    if has_any_word(line, &["stash"]) && has_any_word(line, &["apply"]) {
+        commits = Head::of(root, environment).stashes;
+    }
+    if has_any_word(line, &["squash"])
+        && let Some(git) = git_for(root, environment)
+    {
+        let branches = git.text(&[
+            "for-each-ref",
+            "--format=%(objectname) %(refname:short)",
+            "refs/heads",
+        ]);
+        let branches = branches.unwrap_or_default();
+        let named = branches.lines().filter_map(|it| it.split_once(' '));
+        let words: Vec<_> = line.split([' ', ';', '&', '\n', '"', '\'']).collect();
+        commits.extend(
+            named
+                .filter(|(_, name)| words.contains(name))
+                .map(|it| it.0.into()),
+        );
+    }
+    commits
+}
+
 impl History {
-    pub fn since(start: &Start, environment: &Environment) -> Self {
+    pub fn since(start: &Start, ledger: &Ledger, environment: &Environment) -> Self {
         let (old, new) = (&start.head, Head::of(&start.root, environment));
         let mut history = Self {
             base: old.commit.clone(),
             ..Self::default()
         };
-        let git = (*old != new).then(|| git_for(&start.root, environment));
-        let Some(git) = git.flatten() else {
+        let has_news = *old != new || !start.sources.is_empty();
+        let Some(git) = has_news
+            .then(|| git_for(&start.root, environment))
+            .flatten()
+        else {
             return history;
         };
-        let paths = |listing: Vec<u8>| -> HashSet<_> {
-            let names = listing.split_str("\0");
-            names
-                .map(|it| start.root.join(OsStr::from_bytes(it)))
-                .collect()
-        };
-        for stash in old.stashes.iter().filter(|it| !new.stashes.contains(it)) {
-            // Its third parent has the untracked files.
+        let dropped = old.stashes.iter().filter(|it| !new.stashes.contains(it));
+        // The newest stash is the one that is usually applied.
+        for commit in start.sources.iter().rev().chain(dropped) {
             let tracked = [
-                "diff-tree",
-                "-r",
+                "diff",
+                "--no-renames",
                 "-z",
                 "--name-only",
-                &format!("{stash}^"),
-                stash,
+                &format!("{}...{commit}", old.commit),
             ];
-            let untracked = ["ls-tree", "-r", "-z", "--name-only", &format!("{stash}^3")];
-            let listings = [git.run(tracked), git.run(untracked)];
-            (history.unstashed).extend(listings.into_iter().flatten().flat_map(paths));
+            // The third parent of a stash has its untracked files.
+            let untracked = ["ls-tree", "-r", "-z", "--name-only", &format!("{commit}^3")];
+            for listing in [git.run(tracked), git.run(untracked)].into_iter().flatten() {
+                let paths = listing
+                    .split_str("\0")
+                    .map(|it| start.root.join(OsStr::from_bytes(it)));
+                history
+                    .sources
+                    .extend(paths.map(|path| (path, commit.clone())));
+            }
         }
         if old.commit == new.commit || new.commit.is_empty() {
             return history;
         }
         if has_only_new_commits(&git, start, &new) {
-            let is_own = COMMITS.iter().any(|it| start.has_word(it));
+            let is_own = has_any_word(&start.line, &COMMITS);
             history.own_commits = is_own.then(|| (old.commit.clone(), new.commit));
             return history;
         }
+        history.base.clone_from(&new.commit);
+        if start.has_word("reset") && !is_reachable(&start.root, &old.commit, environment) {
+            // The command has discarded commits, so their work must be restorable.
+            return history;
+        }
+        // The agent's own commit may hold work of the user's that is nowhere else.
+        let is_left = !has_any_word(&start.line, &["merge", "pull", "rebase"])
+            && (ledger.log().commands.values())
+                .any(|it| it.commits.as_ref().is_some_and(|it| it.1 == old.commit));
         let moved = git.run([
             "diff-tree",
             "-r",
@@ -98,11 +140,14 @@ impl History {
                 start.root.join(OsStr::from_bytes(name)),
                 !dirty.contains(*name),
             );
-            history
-                .checked_out
-                .insert(path, CheckedOut { objects, is_clean });
+            if is_left && is_clean {
+                history.left.insert(path, old.commit.clone());
+            } else {
+                history
+                    .checked_out
+                    .insert(path, CheckedOut { objects, is_clean });
+            }
         }
-        history.base = new.commit;
         history
     }
 }

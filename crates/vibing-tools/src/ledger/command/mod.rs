@@ -5,13 +5,15 @@
 
 mod attribute;
 mod history;
+mod load;
+mod moves;
 mod others;
 mod outside;
 mod recover;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -36,7 +38,7 @@ use history::History;
 use others::{Listener, Written};
 
 /// How often a command's [`START`] file is touched, to show until when the command ran.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT: Duration = Duration::from_millis(250);
 const START: &str = "start-1.json";
 /// How many characters of a command's text are shown with its changes.
 const SHOWN: usize = 60;
@@ -54,15 +56,25 @@ struct Start {
     time: Time,
     head: Head,
     named: Vec<outside::Named>,
+    /// The commits that the command may copy changes from.
+    sources: Vec<String>,
     /// The length of the snapshot's entries.
     entries: u64,
 }
 
 impl Start {
     fn has_word(&self, word: &str) -> bool {
-        let mut words = self.line.split(|it: char| !it.is_alphanumeric());
-        words.any(|it| it == word)
+        has_any_word(&self.line, &[word])
     }
+}
+
+fn has_any_word(line: &str, wanted: &[&str]) -> bool {
+    let mut words = line.split(|it: char| !it.is_alphanumeric());
+    words.any(|it| wanted.contains(&it))
+}
+
+fn is_chat(path: &Path) -> bool {
+    path.extension() == Some("vibing".as_ref())
 }
 
 struct Run {
@@ -132,8 +144,7 @@ impl Ledger {
         let mut repositories = Repositories::new(environment);
         repositories.assume(&start.root, &history.base);
         let mut drafts = evidence.drafts();
-        let has_commits = history.own_commits.is_some() && self.exists();
-        if drafts.is_empty() && !has_commits {
+        if drafts.is_empty() && history.own_commits.is_none() {
             return Ok(Vec::new());
         }
         let mut changed = Vec::new();
@@ -159,7 +170,9 @@ impl Run {
     /// Returns `None` if the work tree has too many files. Blocks.
     fn begin(context: &Context, line: String) -> io::Result<Option<Self>> {
         let (ledger, workspace) = (context.ledger.clone(), context.workspace.clone());
-        let (root, environment) = (ledger.recover(&workspace), workspace.environment());
+        // Its changes come before this command's. If this fails, the next review says so.
+        ledger.recover(&workspace).ok();
+        let (root, environment) = (ledger.work_in(&workspace), workspace.environment());
         let folder = LockedFolder::create(&ledger.state.join("commands"))?;
         let listener = Listener::start(&folder.path, &root)?;
         let snapshot = snapshot::of(&ledger.state, &root);
@@ -175,6 +188,7 @@ impl Run {
             return Ok(None);
         };
         let write_start = || {
+            let named = outside::named_in(&line, &workspace, tree);
             let entries = tree.store.save_to(&folder.path)?;
             let mut file = private::open(&folder.path.join(START))?;
             let start = Start {
@@ -183,7 +197,8 @@ impl Run {
                 turn: context.turn.clone(),
                 time: Stamp::of(&rustix::fs::fstat(&file)?).changed,
                 head: Head::of(&root, environment),
-                named: outside::named_in(&line, &workspace, tree),
+                named,
+                sources: history::sources(&line, &root, environment),
                 line,
                 root: root.clone(),
                 entries,
@@ -212,6 +227,9 @@ impl Run {
     /// Returns a warning if something that the command did cannot be undone.
     async fn finish(self, context: Context) -> Option<String> {
         context.shell.wait_until_stopped().await;
+        if let Some(editor) = context.workspace.editor() {
+            editor.call_all("saves.find_silent_writes").await;
+        }
         let changed = match blocking(move || self.record()).await {
             Ok(changed) => changed,
             Err(error) => {
@@ -263,7 +281,7 @@ impl Run {
             differences,
             copies: [&copies; 2],
             written,
-            history: &History::since(&self.start, environment),
+            history: &History::since(&self.start, &self.ledger, environment),
         };
         let recorded = failure.map_or_else(|| self.ledger.record_command(evidence), Err);
         if recorded.is_err() {
@@ -289,6 +307,6 @@ fn add_written(
         path: path.clone(),
         old: tree.get(path).cloned(),
         new: tree.get(path).cloned(),
-        new_folder: None,
+        ..Difference::default()
     }));
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::attribute::Evidence;
 use super::history::History;
-use super::{HEARTBEAT, START, Start, add_written, others};
+use super::{HEARTBEAT, START, Start, add_written, is_chat, others};
 use crate::ledger::record::Root;
 use crate::ledger::snapshot::entry::{Difference, Entry, time};
 use crate::ledger::snapshot::{self, store};
@@ -16,7 +16,7 @@ use crate::ledger::{Ledger, private, upkeep};
 use crate::workspace::{Workspace, disk};
 
 /// How long a command can go on after its server has died.
-const GRACE: Duration = Duration::from_millis(1500);
+const GRACE: Duration = Duration::from_millis(1100);
 const PREFIX: &str = "unfinished-";
 
 /// Moves the folders of the commands whose server has died into their ledgers.
@@ -57,19 +57,17 @@ fn read_start(folder: &Path) -> io::Result<Start> {
 }
 
 impl Ledger {
-    /// Records the commands that a killed server left, and returns the top of the work tree. Blocks.
-    pub fn recover(&self, workspace: &Workspace) -> PathBuf {
+    /// Records the commands that a killed server or a full disk kept out of the log. Blocks.
+    pub fn recover(&self, workspace: &Workspace) -> io::Result<()> {
         static RECOVERING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
         let top = self.work_in(workspace);
         let _recovering = RECOVERING.lock();
         hand_over_abandoned(&self.state);
         for folder in unfinished(&upkeep::folder(&self.state, &self.id)) {
-            let recovered = self.recover_one(&folder, workspace, &top);
-            if let Err(error) = recovered.and_then(|()| fs::remove_dir_all(&folder)) {
-                tracing::warn!(?folder, %error, "cannot record an unfinished command");
-            }
+            self.recover_one(&folder, workspace, &top)?;
+            fs::remove_dir_all(&folder)?;
         }
-        top
+        Ok(())
     }
 
     /// A file that was written after the command must have ended is someone else's work.
@@ -90,7 +88,7 @@ impl Ledger {
         let mut old: BTreeMap<_, _> = old.collect();
         let folders = old.keys().flat_map(|it| it.ancestors().skip(1));
         let folders: HashSet<_> = folders.chain([&*start.root]).map(PathBuf::from).collect();
-        let ignored = old.iter().filter(|(_, it)| **it == Entry::IGNORED_FOLDER);
+        let ignored = old.iter().filter(|(_, it)| it.is_ignored_folder());
         let ignored: HashSet<_> = ignored.map(|(path, _)| path.clone()).collect();
 
         let mut tree = snapshot::scan(&self.state, &start.root, environment)?;
@@ -102,7 +100,8 @@ impl Ledger {
             let is_same = old
                 .as_ref()
                 .is_some_and(|it| it.stamp == new.stamp && !it.is_fresh);
-            let is_late = new.stamp.changed > time(until);
+            // Nothing has noted the saves of chats since the command was handed over.
+            let is_late = new.stamp.changed > time(until) || is_chat(&path);
             if let Some(file) = written.get_mut(&path).filter(|_| is_late) {
                 file.present = None;
             } else if is_same || is_late || path.ancestors().any(|it| ignored.contains(it)) {
@@ -117,17 +116,18 @@ impl Ledger {
                 new: Some(new.clone()),
                 old,
                 path,
+                ..Difference::default()
             });
         }
         let is_gone = |path: &Path, old: &Entry| {
-            disk::is_absent(path) && !(*old == Entry::IGNORED_FOLDER && path.is_dir())
+            disk::is_absent(path) && !(old.is_ignored_folder() && path.is_dir())
         };
         let deleted = old.into_iter().filter(|(path, old)| is_gone(path, old));
         differences.extend(deleted.map(|(path, old)| Difference {
             path,
             old: Some(old),
             new: None,
-            new_folder: None,
+            ..Difference::default()
         }));
         add_written(&mut differences, &written, &tree);
         let evidence = Evidence {
@@ -136,7 +136,7 @@ impl Ledger {
             differences,
             copies: [&old_copies, &tree.store.copies],
             written,
-            history: &History::since(&start, environment),
+            history: &History::since(&start, self, environment),
         };
         self.record_command(evidence).map(drop)
     }

@@ -67,8 +67,10 @@ pub enum NoCopy {
     Unreadable,
     #[error("no copy was kept, as the state folder could not be written")]
     NotStored,
-    #[error("no copy was kept, as it is an ignored folder")]
+    #[error("no copy was kept, as it is a folder that git does not track")]
     IgnoredFolder,
+    #[error("no copy was kept, as it is outside the project or in an ignored folder")]
+    Outside,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,17 +84,26 @@ pub struct Entry {
 
 impl Entry {
     /// Stands for a folder that the snapshot does not look into.
-    pub const IGNORED_FOLDER: Self = Self {
-        stamp: Stamp {
-            changed: (0, 0),
-            modified: (0, 0),
-            inode: 0,
-            size: 0,
-        },
-        is_fresh: false,
-        permissions: 0,
-        source: Source::Missing(NoCopy::IgnoredFolder),
-    };
+    pub fn of_ignored_folder(folder: &Stat) -> Self {
+        Self {
+            stamp: Stamp {
+                inode: Stamp::of(folder).inode,
+                ..Stamp::default()
+            },
+            is_fresh: false,
+            permissions: 0,
+            source: Source::Missing(NoCopy::IgnoredFolder),
+        }
+    }
+
+    pub fn is_ignored_folder(&self) -> bool {
+        self.source == Source::Missing(NoCopy::IgnoredFolder)
+    }
+}
+
+#[allow(clippy::unnecessary_cast, reason = "the type differs between systems")]
+pub fn permissions(file: &Stat) -> u32 {
+    file.st_mode as u32 & 0o7777
 }
 
 pub fn kind(file: &Stat) -> FileType {
@@ -100,11 +111,13 @@ pub fn kind(file: &Stat) -> FileType {
 }
 
 /// A file that may have changed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Difference {
     pub path: PathBuf,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
     /// The outermost folder above it that is new as well.
     pub new_folder: Option<PathBuf>,
+    /// The folders above it that have gone too and that others could not read, with their permissions.
+    pub private_folders: Vec<(PathBuf, u32)>,
 }

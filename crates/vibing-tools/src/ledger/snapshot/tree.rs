@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use rustix::fs::Stat;
 
-use super::entry::{Difference, Entry, NoCopy, Source, Stamp, kind};
+use super::entry::{Difference, Entry, NoCopy, Source, Stamp, kind, permissions};
 use super::index::Index;
 use super::list::{self, Visit};
 use super::rules::{self, Rules};
@@ -45,6 +45,7 @@ struct Folder {
     folders: HashSet<OsString>,
     /// Only what is in `forced` counts.
     is_ignored: bool,
+    permissions: u32,
 }
 
 /// The state of one update.
@@ -75,14 +76,22 @@ impl Tree {
         tree
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn is_in_state(&self, path: &Path) -> bool {
+        path.starts_with(&self.state)
+    }
+
     pub fn get(&self, path: &Path) -> Option<&Entry> {
         let folder = self.folders.get(path.parent()?)?;
         folder.files.get(path.file_name()?)
     }
 
-    /// Whether the tree would notice if `path` were deleted.
+    /// Whether the tree would notice all that is lost if `path` were deleted.
     pub fn covers(&self, path: &Path) -> bool {
-        self.get(path).is_some() || self.folders.contains_key(path)
+        self.get(path).is_some_and(|it| !it.is_ignored_folder()) || self.folders.contains_key(path)
     }
 
     /// Whether a file at `path` would be part of the tree.
@@ -91,7 +100,7 @@ impl Tree {
         let nearest = above.find_map(|(child, it)| Some((child, self.folders.get(it)?)));
         nearest.is_some_and(|(child, folder)| {
             (!folder.is_ignored || self.forced.contains(path))
-                && self.get(child) != Some(&Entry::IGNORED_FOLDER)
+                && !self.get(child).is_some_and(Entry::is_ignored_folder)
         })
     }
 
@@ -184,18 +193,18 @@ impl Tree {
             if folder.is_ignored && !self.is_forced(&path, update) {
                 continue;
             }
-            let is_folder = file.is_some_and(|it| kind(&it).is_dir());
             let old = folder.files.get(&name);
-            let new = if is_folder {
-                let is_entered = old != Some(&Entry::IGNORED_FOLDER)
+            let new = if let Some(inner) = file.filter(|it| kind(it).is_dir()) {
+                let is_entered = !old.is_some_and(Entry::is_ignored_folder)
                     && self.enter(&path, visit, &folder, update);
-                if is_entered {
+                if let Some(entered) = self.folders.get_mut(&path).filter(|_| is_entered) {
+                    entered.permissions = permissions(&inner);
                     folder.folders.insert(name.clone());
                 }
-                (!is_entered).then_some(Entry::IGNORED_FOLDER)
+                (!is_entered).then(|| Entry::of_ignored_folder(&inner))
             } else {
                 if folder.folders.remove(&name) {
-                    self.remove_folder(&path, update);
+                    self.remove_folder(&path, Vec::new(), update);
                 }
                 file.and_then(|file| self.entry(&path, &file, old, update))
             };
@@ -210,30 +219,28 @@ impl Tree {
                 Some(new) => folder.files.insert(name, new),
                 None => folder.files.remove(&name),
             };
-            self.differ(path, old, new, visit.new_folder.clone(), update);
+            let new_folder = visit.new_folder.clone();
+            self.differ(
+                Difference {
+                    path,
+                    old,
+                    new,
+                    new_folder,
+                    ..Difference::default()
+                },
+                update,
+            );
         }
         self.folders.insert(key, folder);
         Some(())
     }
 
-    fn differ(
-        &mut self,
-        path: PathBuf,
-        old: Option<Entry>,
-        new: Option<Entry>,
-        new_folder: Option<PathBuf>,
-        update: &mut Update,
-    ) {
-        self.file_count = self.file_count + usize::from(new.is_some()) - usize::from(old.is_some());
-        if let Some(old) = &old {
+    fn differ(&mut self, difference: Difference, update: &mut Update) {
+        self.file_count += usize::from(difference.new.is_some());
+        if let Some(old) = &difference.old {
+            self.file_count -= 1;
             self.store.release(old);
         }
-        let difference = Difference {
-            path,
-            old,
-            new,
-            new_folder,
-        };
         self.store.note(&difference);
         // In the first scan, every file is new.
         if update.index.is_none() {
@@ -293,16 +300,31 @@ impl Tree {
         true
     }
 
-    fn remove_folder(&mut self, path: &Path, update: &mut Update) {
+    /// `private` are the [`Difference::private_folders`] above it.
+    fn remove_folder(
+        &mut self,
+        path: &Path,
+        mut private: Vec<(PathBuf, u32)>,
+        update: &mut Update,
+    ) {
         let folder = self.folders.remove(path).unwrap_or_default();
         if let Some(watch) = &mut self.watch {
             watch.remove(path);
         }
+        if folder.permissions & 0o005 == 0 {
+            private.push((path.into(), folder.permissions));
+        }
         for (name, old) in folder.files {
-            self.differ(path.join(name), Some(old), None, None, update);
+            let difference = Difference {
+                path: path.join(name),
+                old: Some(old),
+                private_folders: private.clone(),
+                ..Difference::default()
+            };
+            self.differ(difference, update);
         }
         for name in folder.folders {
-            self.remove_folder(&path.join(name), update);
+            self.remove_folder(&path.join(name), private.clone(), update);
         }
     }
 
@@ -340,7 +362,7 @@ impl Tree {
         Some(Entry {
             stamp,
             is_fresh: has_failed || stamp.is_fresh(update.now),
-            permissions: (file.st_mode & 0o7777) as _,
+            permissions: permissions(file),
             source,
         })
     }
