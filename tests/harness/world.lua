@@ -71,6 +71,14 @@ function World:read(name)
   return file and file:close() and bytes
 end
 
+-- Waits until the file has `needle`, and returns its text.
+function World:wait_text(name, needle)
+  return expect.wait(("%q in %s"):format(needle, name), function()
+    local text = self:read(name) or ""
+    return text:find(needle, 1, true) and text
+  end)
+end
+
 -- The environment with `changes` made; false removes a variable.
 function World:environment(changes)
   local env = vim.tbl_extend("force", self.env, changes or {})

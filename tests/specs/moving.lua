@@ -1,13 +1,6 @@
 -- Chats whose text or file changes under the server.
 local t = require("harness")
 
-local function wait_file(world, path, needle)
-  return t.wait(("%q in %s"):format(needle, path), function()
-    local text = world:read(path) or ""
-    return text:find(needle, 1, true) and text
-  end)
-end
-
 -- A chat in its second turn, whose reply stops halfway until the model is released.
 local function running_chat(world)
   local ed = world:chat()
@@ -21,7 +14,7 @@ end
 t.test("deleting earlier turns with the running one stops it, and leaves the file whole", function(world)
   local ed, path = running_chat(world)
   ed:keys("ggdG")
-  t.has(wait_file(world, path, "Cancelled"), "Old reply.")
+  t.has(world:wait_text(path, "Cancelled"), "Old reply.")
   t.eq(ed:eval("&modified"), 1)
 end)
 
@@ -29,7 +22,7 @@ t.test("deleting the draft's header during a turn does not double the turn", fun
   local ed, path = running_chat(world)
   ed:cmd("$?<!-- unsent?delete | enew | bdelete! #")
   world.server:release()
-  t.eq(t.count(wait_file(world, path, "Second half."), "First half."), 1)
+  t.eq(t.count(world:wait_text(path, "Second half."), "First half."), 1)
 end)
 
 t.test("a chat that is renamed during a turn gets its reply under the new name", function(world)
@@ -37,7 +30,7 @@ t.test("a chat that is renamed during a turn gets its reply under the new name",
   local new = vim.fs.dirname(path) .. "/renamed.vibing"
   assert(vim.uv.fs_rename(path, new))
   world.server:release()
-  wait_file(world, new, "Second half.")
+  world:wait_text(new, "Second half.")
   ed:wait_state("idle", 0)
   t.eq({ ed:name(), world:read(path) }, { new })
 end)
@@ -59,7 +52,7 @@ t.test(":saveas during a turn says where the turn goes on", function(world)
   ed:cmd("saveas copy.vibing")
   ed:wait_text("This is a copy")
   world.server:release()
-  wait_file(world, path, "Second half.")
+  world:wait_text(path, "Second half.")
 end)
 
 t.test("the draft of a closed Neovim survives a restart of the server", function(world)
@@ -69,13 +62,13 @@ t.test("the draft of a closed Neovim survives a restart of the server", function
   other:chat(path)
   other:type("PRECIOUS")
   other:quit()
-  wait_file(world, path, "PRECIOUS")
+  world:wait_text(path, "PRECIOUS")
   ed:sync()
   local relay = ed:relay_pid()
   world:run({ t.program, "stop" })
   t.wait_gone(relay)
   ed:type("mine")
-  t.has(wait_file(world, path, "mine"), "PRECIOUS")
+  t.has(world:wait_text(path, "mine"), "PRECIOUS")
 end)
 
 t.test("under 'autochdir', a second chat stays in the linked work tree", function(world)

@@ -219,3 +219,10 @@ t.test("a script cannot edit a chat, or lose the text of a buffer with no name",
   t.has(ed:use("Ex", { command = "%s/e/E/g" }).text, "E21")
   t.eq(ed:eval("getbufinfo({'bufmodified': 1})->map({_, it -> getbufline(it.bufnr, 1)[0]})"), { "my notes" })
 end)
+
+t.test("a chat lists only the first thousand files, and a reject takes back all", function(world)
+  local ed = world:chat(OPEN)
+  ed:use("Bash", { command = "seq 1002 | xargs touch" })
+  t.has(ed:text(), "\n... (2 more)\n")
+  reject(ed, "Reverted 1002 files")
+end)

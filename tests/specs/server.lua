@@ -18,13 +18,6 @@ local function wait_session(world, state)
   end)
 end
 
-local function wait_file(world, path, needle)
-  return t.wait(("%q in %s"):format(needle, path), function()
-    local text = world:read(path) or ""
-    return text:find(needle, 1, true) and text
-  end)
-end
-
 -- A reply that stops after "First half." until the model is released, and then writes a file.
 local function two_halves(world)
   local blocks = { "First half. Second half.", { tool = "Write", input = { file_path = "made", content = "x" } } }
@@ -67,7 +60,7 @@ for how, leave in vim.spairs(LEAVING) do
     local ed, path = running_chat(world)
     leave(ed)
     world.server:release()
-    local text = wait_file(world, path, "All done.")
+    local text = world:wait_text(path, "All done.")
     t.eq({ t.count(text, "First half. Second half."), world:read("made") }, { 1, "x" })
     t.lacks(text, "Interrupted")
   end)
@@ -141,7 +134,7 @@ t.test("two Neovims share a chat's past, and each has its own draft", function(w
   first:type("unsent in the first")
   first:quit()
   second:quit()
-  t.has(wait_file(world, path, "second's thought"), "unsent in the first")
+  t.has(world:wait_text(path, "second's thought"), "unsent in the first")
 end)
 
 t.test("an approval waits with no editor, and a shell answers it", function(world)
@@ -156,7 +149,7 @@ t.test("an approval waits with no editor, and a shell answers it", function(worl
   world.server:request(2)
   wait_session(world, "waiting")
   t.has(vibing(world, "deny", vim.fs.basename(path), "not", "that").stdout, "touch two")
-  wait_file(world, path, "Done.")
+  world:wait_text(path, "Done.")
   t.eq({ world:read("one"), world:read("two") }, { "" })
   t.has(world.server:last():results()[1].text, "not that")
   t.has(vibing(world, "approve", id).stderr, "not waiting")
@@ -365,7 +358,7 @@ t.test("a draft is saved also when the file has changed on disk", function(world
   ed:turn("One", "Ours.")
   world:write(ed:name(), (world:read(ed:name()):gsub("Ours", "Theirs, and longer")))
   ed:type("my next thought")
-  t.has(wait_file(world, ed:name(), "my next thought"), "Theirs, and longer")
+  t.has(world:wait_text(ed:name(), "my next thought"), "Theirs, and longer")
 end)
 
 t.test("a formatter that replaces every line during a turn loses nothing", function(world)

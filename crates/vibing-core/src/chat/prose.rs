@@ -164,13 +164,21 @@ pub fn spoken(body: &str) -> String {
 
 /// The heading that ends a reply, with a path on each line.
 pub fn list_modified_files(paths: &[String]) -> String {
-    let lines = paths.iter().map(|path| {
+    const MOST: usize = 1000;
+    let more = paths
+        .len()
+        .checked_sub(MOST + 1)
+        .map(|it| format!("\n... ({} more)", it + 1));
+    let lines = paths.iter().take(MOST).map(|path| {
         let path = path.replace(['\n', '\r'], "?");
         let risky =
             path.trim_start().starts_with(['`', '~']) || looks_structural(&path, Fence::default());
         format!("\n{}{path}", if risky { "./" } else { "" })
     });
-    format!("{MODIFIED_FILES}\n{}", lines.collect::<String>())
+    format!(
+        "{MODIFIED_FILES}\n{}",
+        lines.chain(more).collect::<String>()
+    )
 }
 
 pub fn modified_files(body: &str) -> Vec<String> {

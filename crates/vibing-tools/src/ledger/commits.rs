@@ -233,7 +233,7 @@ impl Ledger {
         let intact: HashSet<_> = intact.flat_map(|it| it.parts).collect();
         let regions = reversal.regions();
         let lines = merge::lines(committed.as_deref().unwrap_or_default());
-        for ((step, base), (before, _)) in steps.iter().zip(bases).zip(&sides) {
+        for ((step, base), (before, after)) in steps.iter().zip(bases).zip(&sides) {
             if !is_newer(base) {
                 continue;
             }
@@ -241,6 +241,10 @@ impl Ledger {
             let base = base.map_or(Node::content(before).map(Vec::from), |it| {
                 it.map(as_on_disk)
             });
+            if base.as_deref() == after.content() {
+                // It only discarded edits, so there is nothing of it that a commit could have.
+                continue;
+            }
             let since = merge::hunks(&merge::lines(base.as_deref().unwrap_or_default()), &lines);
             let is_new = |range: &std::ops::Range<usize>| {
                 let mut hunks = since.iter();

@@ -429,10 +429,9 @@ fn mode(path: &Path, steps: &[&Step]) -> Option<Mode> {
 
 fn obstacle_at(path: &Path) -> Option<PathBuf> {
     let parent = path.parent().filter(|it| it.is_absolute())?;
-    if fs::symlink_metadata(path).is_ok_and(|it| it.is_dir()) {
-        return Some(path.into());
-    } else if parent.is_dir() && resolve(parent) == parent {
-        return None;
+    if parent.is_dir() && resolve(parent) == parent {
+        let is_folder = fs::symlink_metadata(path).is_ok_and(|it| it.is_dir());
+        return is_folder.then(|| path.into());
     }
     let is_not_folder = |it: &&Path| fs::symlink_metadata(it).is_ok_and(|it| !it.is_dir());
     parent

@@ -270,7 +270,7 @@ fn record(
 ) -> std::io::Result<Vec<Rejection>> {
     let drafts: Vec<_> = targets
         .iter()
-        .map(|it| restore::drafts(layers_of(it)))
+        .map(|it| restore::drafts(layers_of(it), &it.steps))
         .collect();
     let counts: Vec<_> = drafts.iter().map(Vec::len).collect();
     let rejections = |mut written: &[Range<u64>]| -> Vec<_> {

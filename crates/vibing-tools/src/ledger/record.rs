@@ -10,7 +10,7 @@ use vibing_core::digest::Digest;
 use vibing_core::merge::Hunk;
 
 use super::contents::Stored;
-use super::snapshot::entry::{Stamp, kind};
+use super::snapshot::entry::{Stamp, Time, kind, time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -61,20 +61,29 @@ impl Record {
     }
 }
 
-/// The top of a work tree. Its inode tells whether it has been renamed.
+/// The top of a work tree. Its other fields tell whether it has been renamed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Root {
     #[serde(with = "any_path")]
     pub path: PathBuf,
-    pub inode: u64,
+    inode: u64,
+    /// A new folder often gets the inode of a deleted one.
+    #[serde(default)]
+    created: Option<Time>,
 }
 
 impl Root {
     pub fn at(path: &Path) -> Self {
+        let folder = path.metadata().ok();
         Self {
             path: path.into(),
-            inode: path.metadata().map_or(0, |it| it.ino()),
+            inode: folder.as_ref().map_or(0, MetadataExt::ino),
+            created: folder.and_then(|it| it.created().ok()).map(time),
         }
+    }
+
+    pub fn is_same_folder(&self, other: &Self) -> bool {
+        (self.inode, self.created) == (other.inode, other.created)
     }
 
     /// Where this work tree is now, for someone who works in `current`. A chat can have worked in
@@ -84,7 +93,7 @@ impl Root {
             return self.path.clone();
         }
         let mut linked = crate::git::linked_work_trees(&current.path).into_iter();
-        let moved = linked.find(|it| Self::at(it).inode == self.inode);
+        let moved = linked.find(|it| Self::at(it).is_same_folder(self));
         moved.unwrap_or(current.path.clone())
     }
 }

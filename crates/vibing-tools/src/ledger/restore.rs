@@ -1,14 +1,15 @@
 //! Carrying out a reject in one file.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::announce;
 use super::draft::{Draft, Node, missing_folder, permissions};
 use super::layers::{Layers, Special, Step};
 use super::record::{AnyPath, Side};
+use super::snapshot::entry::is_private;
 use crate::workspace::{Document, FileError, Workspace, blocking, disk};
 
 /// Under an unsaved buffer, the disk may hold the change too. If it conflicts there, the user's next
@@ -36,7 +37,7 @@ fn file_of(document: &Document) -> Document {
 }
 
 /// The changes that [`write`] will make, from which it can be undone.
-pub fn drafts(layers: &Layers) -> Vec<Draft> {
+pub fn drafts(layers: &Layers, steps: &[Step]) -> Vec<Draft> {
     let (document, path) = (&layers.document, &layers.document.path);
     let mut drafts = Vec::new();
     drafts.extend(buffer_text(layers).map(|text| Draft::of_document(document, Some(text))));
@@ -55,6 +56,15 @@ pub fn drafts(layers: &Layers) -> Vec<Draft> {
             draft
         }
     }));
+    let made = steps.iter().rev().find_map(|it| it.change.folder.as_ref());
+    if let Some((draft, AnyPath(top))) = drafts.last_mut().zip(made).filter(|_| layers.deletes()) {
+        let folders = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| it.starts_with(top));
+        let modes = folders.filter_map(|it| Some((AnyPath(it.into()), permissions(it)?)));
+        draft.change.private_folders = modes.filter(|(_, mode)| is_private(*mode)).collect();
+    }
     let mode = layers.mode.as_ref();
     drafts
         .extend(mode.map(|it| Draft::between(path, Side::Mode(it.present), Side::Mode(it.result))));
@@ -186,14 +196,9 @@ impl OnDisk {
                 ) {
                     fs::remove_file(path)?;
                 }
-                for (AnyPath(folder), mode) in
-                    self.private_folders.iter().filter(|it| !it.0.0.exists())
-                {
-                    create_parent(folder)?;
-                    DirBuilder::new()
-                        .recursive(true)
-                        .mode(mode | 0o700)
-                        .create(folder)?;
+                for (AnyPath(folder), mode) in &self.private_folders {
+                    fs::create_dir_all(folder)?;
+                    fs::set_permissions(folder, Permissions::from_mode(mode | 0o700))?;
                 }
                 match result {
                     Node::Link(target) => {

@@ -43,7 +43,7 @@ pub fn latest(state: &Path, folder: &Path, also: &[String]) -> Option<(String, P
     ledgers.into_iter().rev().find_map(|(_, ledger)| {
         let id = ledger.file_name()?.to_str()?.to_owned();
         let root: Root = serde_json::from_slice(&fs::read(ledger.join(LAST_CHANGE)).ok()?).ok()?;
-        let was_renamed = root.inode == here.inode && !root.path.exists();
+        let was_renamed = root.is_same_folder(&here) && !root.path.exists();
         if root.path == here.path || was_renamed {
             Some((id, folder.into()))
         } else {

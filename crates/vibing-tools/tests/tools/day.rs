@@ -44,7 +44,7 @@ impl Day {
     async fn new(seed: u64) -> Self {
         let mut day = Self {
             rng: Rng::with_seed(seed),
-            project: Project::new(&[(".gitignore", ".env\n")]),
+            project: Project::new(&[(".gitignore", ".env\n!.env/\n")]),
             owed: Lines::new(),
             touched: BTreeSet::new(),
             counter: 0,
@@ -234,7 +234,7 @@ impl Day {
         for _ in 0..STEPS {
             if !missing.is_empty() {
                 let outcome = self.project.take_original(&Selection::default()).await;
-                missing = &missing - &lines_of(&self.files());
+                missing = &(&missing - &lines_of(&self.files())) - &self.originals().await;
                 rounds += usize::from(!outcome.restored.is_empty());
                 self.log
                     .push(format!("looks at the originals: {outcome:?}"));
@@ -245,6 +245,19 @@ impl Day {
             self.project.undo_reject().await;
         }
         assert_eq!(changed(&before, &self.files()), BTreeSet::new());
+    }
+
+    /// The lines that the preview shows as the originals of the files that a reject has left.
+    async fn originals(&self) -> Lines {
+        let (context, mut lines) = (&self.project.context, Lines::new());
+        for file in self.project.pending().await {
+            let original = context
+                .ledger
+                .original(&context.workspace, &file.path)
+                .await;
+            lines.extend(original.unwrap().into_iter().flatten().map(|it| it + "\n"));
+        }
+        lines
     }
 
     /// Those of `lines` that a commit or a stash has.

@@ -382,3 +382,20 @@ async fn a_renamed_project_keeps_its_changes() {
         ["a\n", "b\n"]
     );
 }
+
+#[tokio::test]
+async fn a_ledger_of_the_second_format_opens() {
+    let text: String = (0..200).map(|n| format!("line {n}\n")).collect();
+    let project = Project::new(&[
+        ("f", &text.replace("line 7\n", "seven\n")),
+        ("d/moved", "x\n"),
+    ]);
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/fixtures/ledger-2");
+    let copy = format!("mkdir -p ../state/ledger; cp -r '{stored}' ../state/ledger/chat");
+    project.own_sh(&format!("{copy}; ln -s f link")).await;
+    assert_eq!(
+        project.reject().await.restored,
+        ["d/moved", "f", "link", "old"]
+    );
+    assert_eq!([project.disk("f"), project.disk("old")], [&text, "x\n"]);
+}

@@ -106,6 +106,11 @@ pub fn permissions(file: &Stat) -> u32 {
     file.st_mode as u32 & 0o7777
 }
 
+/// Whether other users are kept out of a folder with these permissions.
+pub fn is_private(permissions: u32) -> bool {
+    permissions & 0o005 == 0
+}
+
 pub fn kind(file: &Stat) -> FileType {
     FileType::from_raw_mode(file.st_mode)
 }

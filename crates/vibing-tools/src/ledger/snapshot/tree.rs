@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use rustix::fs::Stat;
 
-use super::entry::{Difference, Entry, NoCopy, Source, Stamp, kind, permissions};
+use super::entry::{Difference, Entry, NoCopy, Source, Stamp, is_private, kind, permissions};
 use super::index::Index;
 use super::list::{self, Visit};
 use super::rules::{self, Rules};
@@ -311,7 +311,7 @@ impl Tree {
         if let Some(watch) = &mut self.watch {
             watch.remove(path);
         }
-        if folder.permissions & 0o005 == 0 {
+        if is_private(folder.permissions) {
             private.push((path.into(), folder.permissions));
         }
         for (name, old) in folder.files {
