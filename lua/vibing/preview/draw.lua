@@ -114,7 +114,7 @@ function M.gutter()
     return (" "):rep(number_width + 2)
   end
   local group = SIGNS[row.sign] and SIGNS[row.sign][2] or "LineNr"
-  return ("%%#%s#%" .. number_width .. "d %s"):format(group, row.number, row.sign)
+  return ("%%#%s#%" .. number_width .. "s %s"):format(group, row.number > 0 and row.number or "", row.sign)
 end
 
 ---@param buf integer

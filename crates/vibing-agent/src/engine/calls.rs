@@ -83,6 +83,9 @@ impl Results<'_> {
                 result: result.clone(),
             });
             self.turn.record(self.history, Entry::Result { id, result });
+            for warning in self.turn.context.ledger.take_warnings() {
+                self.turn.host.event(Event::Note(warning));
+            }
         }
     }
 }
@@ -114,9 +117,6 @@ async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
         ..turn.context.clone()
     };
     let result = turn.tools.call(&context, call).await;
-    for warning in context.ledger.take_warnings() {
-        turn.host.event(Event::Note(warning));
-    }
     if let (false, Some(path)) = (result.is_error, call.input["file_path"].as_str()) {
         turn.situation.visit(&context, path);
     }

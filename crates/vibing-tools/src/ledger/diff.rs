@@ -47,7 +47,7 @@ pub struct HunkView {
 pub struct Row {
     /// As in a unified diff.
     pub sign: char,
-    /// From 1: in the old text for a removed line, else in the present one.
+    /// From 1: in the old text for a removed line, else in the present one. 0 if it is not a line.
     pub number: usize,
     pub text: String,
     /// The byte ranges of the words that differ from the opposite line.
