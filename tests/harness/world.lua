@@ -90,13 +90,18 @@ end
 
 -- Runs a command in the project: { code, stdout, stderr }.
 function World:run(command, opts)
+  return self:start(command, opts):wait(60000)
+end
+
+-- Starts a command in the project. Neovim 0.10's `clear_env` would drop the variables.
+function World:start(command, opts)
   opts = opts or {}
   local env = {}
   for name, value in pairs(self:environment(opts.env)) do
     table.insert(env, name .. "=" .. value)
   end
   local isolated = vim.iter({ { "env", "-i" }, env, command }):flatten():totable()
-  return vim.system(isolated, { cwd = opts.cwd or self.project, stdin = opts.stdin }):wait(60000)
+  return vim.system(isolated, { cwd = opts.cwd or self.project, stdin = opts.stdin })
 end
 
 function World:git(...)

@@ -195,7 +195,7 @@ end)
 
 t.test("attach follows a turn from its start, and cancel stops one", function(world)
   local ed, path = running_chat(world)
-  local follower = vim.system({ t.program, "attach", path }, { env = world:environment(), clear_env = true })
+  local follower = world:start({ t.program, "attach", path })
   t.wait("the follower", function()
     return world:run({ "sh", "-c", ("ls -l /proc/%d/fd || echo socket:"):format(follower.pid) }).stdout:find("socket:")
   end)
@@ -222,7 +222,7 @@ t.test("stop interrupts the turns and saves them, and the next send starts anoth
 end)
 
 t.test("serve stays up with no client, and refuses to run twice", function(world)
-  local server = vim.system({ t.program, "serve" }, { env = world:environment(), clear_env = true })
+  local server = world:start({ t.program, "serve" })
   t.wait("the server", function()
     return world:server_pid() == server.pid and socket(world) ~= ""
   end)

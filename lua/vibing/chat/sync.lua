@@ -207,9 +207,10 @@ function H.next(chat)
     if sync.detached then
       return
     elseif code == "stale" then
-      return vim.defer_fn(function()
+      vim.defer_fn(function()
         H.next(chat)
       end, RETRY_MS)
+      return
     elseif code == "not_attached" and was_attached then
       sync.revision = nil
       return H.next(chat)

@@ -57,7 +57,7 @@ function M.made_by(script)
   unlock()
   local after, edits = unsaved(), {}
   for path in pairs(vim.tbl_extend("keep", before, after)) do
-    local old, new = before[path], after[path]
+    local old, new = before[path], after[path] ---@type string?, string?
     if old and paths.stamp(path) ~= stamps[path] then
       saves.credit_user(path, old)
       old = nil

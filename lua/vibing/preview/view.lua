@@ -130,6 +130,25 @@ function M.close(send)
   end
 end
 
+---The preview has closed by itself. If the very next key is `u`, it is still meant for the preview.
+---@param subject vibing.Subject
+function H.offer_undo(subject)
+  local buf, namespace = vim.api.nvim_get_current_buf(), vim.api.nvim_create_namespace("vibing.preview.undo")
+  local own = vim.fn.maparg("u", "n", false, true)
+  if own.buffer == 1 then
+    return
+  end
+  local function withdraw()
+    vim.on_key(nil, namespace)
+    pcall(vim.keymap.del, "n", "u", { buffer = buf })
+  end
+  vim.keymap.set("n", "u", function()
+    preview.undo(subject, "undo")
+  end, { buffer = buf, desc = "Undo the last accept or reject" })
+  -- This runs once a key's mapping has been chosen.
+  vim.on_key(withdraw, namespace)
+end
+
 ---Asks again what is pending, and closes the preview if nothing is.
 ---@param start? string
 function M.refresh(start)
@@ -147,6 +166,8 @@ function M.refresh(start)
       M.close()
       if not view.files then
         preview.report_nothing(result.recorded)
+      elseif vim.api.nvim_get_mode().mode == "n" then
+        H.offer_undo(view.subject)
       end
       return
     end

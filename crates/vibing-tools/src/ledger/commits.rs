@@ -51,11 +51,7 @@ impl Ledger {
                     committed.by_user.extend(parts);
                 }
             }
-            if let Some((top, head)) = repositories.find(path)
-                && steps
-                    .iter()
-                    .any(|it| it.change.base.as_deref() != Some(head))
-            {
+            if let Some((top, head)) = repositories.find(path) {
                 let key = (top.to_owned(), head.to_owned());
                 by_repository.entry(key).or_default().push((path, steps));
             }
@@ -67,8 +63,14 @@ impl Ledger {
             let Some(git) = git_for(&top, environment).filter(|_| !head.is_empty()) else {
                 continue;
             };
-            let dirty = git.dirty_files().ok();
-            let all = self.in_commit(&git, &top, &head, &files, dirty.as_ref());
+            let is_older = |(_, steps): &File| {
+                steps
+                    .iter()
+                    .any(|it| it.change.base.as_ref() != Some(&head))
+            };
+            let older: Vec<_> = files.iter().copied().filter(is_older).collect();
+            let dirty = older.first().and_then(|_| git.dirty_files().ok());
+            let all = self.in_commit(&git, &top, &head, &older, dirty.as_ref());
             let mut users = head.clone();
             while let Some(earlier) = own.remove(&users) {
                 users = earlier;
@@ -76,19 +78,22 @@ impl Ledger {
             let by_user = if users == head {
                 all.clone()
             } else {
-                self.in_commit(&git, &top, &users, &files, None)
+                self.in_commit(&git, &top, &users, &older, None)
             };
             committed.by_agent.extend(all.difference(&by_user));
             committed.by_user.extend(all.intersection(&by_user));
-            let earlier = self.in_earlier_commits(&git, &top, &users, &files, &all);
+            let earlier = self.in_other_commits(&git, &top, &head, &files, &all);
             committed.by_user.extend(earlier);
+            committed
+                .by_user
+                .extend(build_output(&git, &top, &users, &older));
         }
         committed
     }
 
-    /// The parts, other than those that are `known`, that were committed and have been changed again
-    /// by a later commit on the way to `head`.
-    fn in_earlier_commits(
+    /// The parts, other than those that are `known`, that a commit has which was made after them and
+    /// is not `head`. It may be on another branch, or a later commit may have changed the lines again.
+    fn in_other_commits(
         &self,
         git: &Reader,
         top: &Path,
@@ -96,46 +101,54 @@ impl Ledger {
         files: &[File],
         known: &HashSet<u64>,
     ) -> HashSet<u64> {
-        let mut by_base = BTreeMap::<_, HashMap<&Path, (File, Vec<u64>)>>::new();
+        let mut wanted = HashMap::new();
         for &(path, steps) in files {
-            for Step { change, parts, .. } in steps {
-                let base = change
-                    .base
-                    .as_deref()
-                    .filter(|it| !it.is_empty() && *it != head);
-                for (part, base) in parts
-                    .iter()
-                    .filter(|it| !known.contains(it))
-                    .zip(base.into_iter().cycle())
-                {
-                    let file = by_base.entry(base).or_default().entry(path);
-                    file.or_insert(((path, steps), Vec::new())).1.push(*part);
-                }
-            }
+            let open = steps
+                .iter()
+                .filter(|it| it.parts.iter().any(|it| !known.contains(it)));
+            let since = open.filter_map(|it| it.change.time).min();
+            wanted.extend(since.map(|since| (path.as_path(), (steps, path, since))));
         }
+        let since = wanted.values().map(|it| format!("--since=@{}", it.2)).min();
+        let log = [
+            "log",
+            "HEAD",
+            "--branches",
+            "--reverse",
+            "--no-renames",
+            "--name-only",
+            "-z",
+            "--format=%x01%ct %H",
+        ];
+        let log = since.and_then(|since| git.run([&log[..], &[&since, "--"]].concat()).ok());
         let (mut parts, mut tries) = (HashSet::new(), 0..MOST_COMMITS);
-        for (base, mut files) in by_base {
-            let format = [
-                "--reverse",
-                "--no-renames",
-                "--no-color",
-                "--name-only",
-                "-z",
-                "--format=%x01%H",
-            ];
-            let log = git.run([&["log", &format!("{base}..{head}")], &format[..]].concat());
-            for entry in log.unwrap_or_default().split_str("\x01") {
-                let mut fields = entry
-                    .split_str("\0")
-                    .map(|it| it.trim_start_with(|it| it == '\n'));
-                let commit = fields.next().unwrap_or_default().to_str_lossy();
-                // Only the first commit to each file is looked at.
-                let first =
-                    fields.filter_map(|name| files.remove(&*top.join(OsStr::from_bytes(name))));
-                let (changed, wanted): (Vec<_>, Vec<_>) = first.unzip();
-                if !changed.is_empty() && commit != head && tries.next().is_some() {
-                    let found = self.in_commit(git, top, &commit, &changed, None);
-                    parts.extend(wanted.concat().into_iter().filter(|it| found.contains(it)));
+        for entry in log.unwrap_or_default().split_str("\x01") {
+            let mut fields = entry
+                .split_str("\0")
+                .map(|it| it.trim_start_with(|it| it == '\n'));
+            let about = fields.next().unwrap_or_default().to_str_lossy();
+            let (time, commit) = about.split_once(' ').unwrap_or_default();
+            let changed = fields.filter_map(|name| wanted.get(&*top.join(OsStr::from_bytes(name))));
+            let changed: Vec<File> = changed.map(|&(steps, path, _)| (path, steps)).collect();
+            if changed.is_empty() || commit == head || tries.next().is_none() {
+                continue;
+            }
+            let found = self.in_commit(git, top, commit, &changed, None);
+            let steps = changed.iter().flat_map(|(_, steps)| steps.iter());
+            for step in steps.filter(|it| it.change.time <= time.parse().ok()) {
+                // Times are whole seconds, so a commit may seem later than a change that came after it.
+                let mut own = step
+                    .parts
+                    .iter()
+                    .filter(|it| found.contains(it) && !known.contains(it))
+                    .peekable();
+                let base = step.change.base.as_deref().unwrap_or_default();
+                if own.peek().is_some()
+                    && git
+                        .run(["merge-base", "--is-ancestor", commit, base])
+                        .is_err()
+                {
+                    parts.extend(own);
                 }
             }
         }
@@ -224,13 +237,21 @@ impl Ledger {
         };
         let mut reversal = Reversal::of(committed.as_deref());
         let mut conflicts = HashSet::new();
-        for (step, (before, after)) in steps.iter().zip(&sides) {
+        for ((step, (before, after)), _) in steps
+            .iter()
+            .zip(&sides)
+            .zip(&bases)
+            .filter(|it| is_newer(it.1))
+        {
             conflicts.extend(reversal.revert(before.content(), after.content(), &step.fates));
         }
         // A part that HEAD has only in conflict, while the file has it whole, came after the commit.
-        let intact = layers::undo(present.as_deref(), None, &steps, &sides).regions;
-        let intact = intact.into_iter().filter(|it| !it.conflict);
-        let intact: HashSet<_> = intact.flat_map(|it| it.parts).collect();
+        let undone = layers::undo(present.as_deref(), None, &steps, &sides);
+        let intact = undone.regions.into_iter().filter(|it| !it.conflict);
+        let intact = intact
+            .flat_map(|it| it.parts)
+            .filter(|it| !undone.absent.contains(it));
+        let intact: HashSet<_> = intact.collect();
         let regions = reversal.regions();
         let lines = merge::lines(committed.as_deref().unwrap_or_default());
         for ((step, base), (before, after)) in steps.iter().zip(bases).zip(&sides) {
@@ -259,6 +280,34 @@ impl Ledger {
         }
         parts
     }
+}
+
+/// The parts of the ignored files that commands created before the user's latest `commit`. Nobody
+/// would ever commit those, and they hold nothing of the user's.
+fn build_output(git: &Reader, top: &Path, commit: &str, files: &[File]) -> Vec<u64> {
+    let created = files.iter().filter(|(_, steps)| {
+        steps.iter().all(|it| it.change.command.is_some())
+            && steps.last().is_some_and(|it| {
+                it.change.is_creation() && it.change.base.as_deref() != Some(commit)
+            })
+    });
+    let created: HashMap<_, _> = created
+        .filter_map(|(path, steps)| {
+            Some((path.strip_prefix(top).ok()?.as_os_str().as_bytes(), steps))
+        })
+        .collect();
+    if created.is_empty() {
+        return Vec::new();
+    }
+    let names = bstr::join("\0", created.keys());
+    let ignored = git
+        .run_with_input(&["check-ignore", "-z", "--stdin"], &names)
+        .unwrap_or_default();
+    let steps = ignored
+        .split_str("\0")
+        .filter_map(|it| created.get(it))
+        .flat_map(|it| it.iter());
+    steps.flat_map(|it| it.parts.clone()).collect()
 }
 
 /// A file as git holds it.

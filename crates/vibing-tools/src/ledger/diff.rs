@@ -120,8 +120,12 @@ impl Ledger {
             .iter()
             .find_map(|it| log.commands.get(&it.change.command?));
         let during = command.map(|it| format!("Changed while this command ran: {}", it.line));
-        let caution = plan::caution(target, &mut Repositories::new(workspace.environment()))
-            .filter(|_| target.layers.is_ok());
+        let caution = plan::caution(
+            target,
+            &log,
+            &mut Repositories::new(workspace.environment()),
+        )
+        .filter(|_| target.layers.is_ok());
         let caution = caution.map(|reason| format!("A reject keeps this file: {reason}."));
         during.into_iter().chain(caution).collect()
     }

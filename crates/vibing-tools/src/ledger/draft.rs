@@ -5,13 +5,15 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use vibing_core::digest::Digest;
 use vibing_core::merge::{self, Content};
 
 use super::contents::{Base, Cache, Writer};
 use super::log::Log;
-use super::record::{AnyPath, Change, Record, Side};
+use super::record::{AnyPath, Change, Record, Side, State};
+use super::snapshot::entry::time;
 use super::upkeep;
 use crate::workspace::Document;
 
@@ -111,16 +113,21 @@ pub fn record(
     let file = log.lock()?;
     let mut writer = Writer::open(&log.contents)?;
     let is_agents = drafts.iter().any(|it| it.change.turn.is_some());
+    let (now, _) = time(SystemTime::now());
     let write = || {
         let (mut changes, mut parts, mut first) = (Vec::new(), Vec::new(), log.next_part());
         for draft in drafts {
             let change = Change {
                 first,
+                time: draft.change.turn.as_ref().map(|_| now),
                 ..store(log, &mut writer, draft)?
             };
             first = change.parts().end;
             parts.push(change.parts());
+            // A rewind can still stop between them.
+            let (cancelled, state) = (log.cancelled_by(&change), State::Accepted);
             changes.push(Record::Change(change.into()));
+            changes.extend(cancelled.map(|parts| Record::Settle { parts, state }));
         }
         let stored = writer.finish()?.into_iter().map(Record::Stored);
         log.write(&file, stored.chain(changes).chain(more(&parts)).collect())?;
@@ -159,8 +166,8 @@ fn store(log: &mut Log, writer: &mut Writer, draft: Draft) -> io::Result<Change>
     let mut base = None;
     if let (Side::Kept(digest), Some(bytes)) = (&change.before, before.content()) {
         // The user has often made a small edit since the last change.
-        let last = log.latest.get(&change.path);
-        let last = last.filter(|_| !log.contents.has(digest));
+        let last = log.latest(&change.path).cloned();
+        let last = last.as_ref().filter(|_| !log.contents.has(digest));
         let last = last.and_then(|it| Some((it, log.contents.get(it, &mut Cache::new())?)));
         let hunks = last
             .as_ref()

@@ -30,8 +30,8 @@ pub struct Log {
     version: u32,
     damaged: bool,
     pub contents: Contents,
-    /// The content that each file was last given.
-    pub latest: HashMap<PathBuf, Digest>,
+    /// The changes to each file, oldest first.
+    by_path: HashMap<PathBuf, Vec<Arc<Change>>>,
     pub changes: Vec<Arc<Change>>,
     pub commands: HashMap<u64, Command>,
     states: HashMap<u64, State>,
@@ -135,9 +135,8 @@ impl Log {
             Record::Stored(stored) => self.contents.insert(stored),
             Record::Command(command) => drop(self.commands.insert(command.id, command)),
             Record::Change(change) => {
-                if let Side::Kept(digest) = &change.after {
-                    self.latest.insert(change.path.clone(), digest.clone());
-                }
+                let earlier = self.by_path.entry(change.path.clone()).or_default();
+                earlier.push(change.clone());
                 self.changes.push(change);
             }
             Record::Settle { parts, state } => self.settle(&parts, state),
@@ -217,6 +216,53 @@ impl Log {
 
     pub fn state(&self, part: u64) -> State {
         self.states.get(&part).copied().unwrap_or(State::Pending)
+    }
+
+    /// The content that a file was last given.
+    pub fn latest(&self, path: &Path) -> Option<&Digest> {
+        let mut newest_first = self.by_path.get(path)?.iter().rev();
+        newest_first.find_map(|change| match &change.after {
+            Side::Kept(digest) => Some(digest),
+            _ => None,
+        })
+    }
+
+    /// If the agent's `change` puts a file back as it was before a run of its pending changes, returns
+    /// the parts of them all. They leave nothing to review, and must not claim the user's next edit.
+    pub fn cancelled_by(&self, change: &Change) -> Option<Vec<u64>> {
+        let (mut parts, mut next) = (Vec::from_iter(change.parts()), change);
+        let is_exact = change.turn.is_some() && change.after != Side::Lost;
+        for earlier in self
+            .by_path
+            .get(&change.path)
+            .filter(|_| is_exact)?
+            .iter()
+            .rev()
+        {
+            let is_pending = earlier.turn.is_some()
+                && earlier.parts().all(|it| self.state(it) == State::Pending);
+            if !is_pending || earlier.after != next.before || earlier.after == Side::Lost {
+                break;
+            }
+            parts.extend(earlier.parts());
+            if earlier.before == change.after {
+                return Some(parts);
+            }
+            next = earlier;
+        }
+        None
+    }
+
+    /// Whether the agent put a file's changes in `stash`, and the user has not accepted that.
+    pub fn has_stashed(&self, path: &Path, stash: &String) -> bool {
+        self.by_path.get(path).into_iter().flatten().any(|change| {
+            let command = change.command.and_then(|it| self.commands.get(&it));
+            command.is_some_and(|it| it.stashes.contains(stash))
+                && !self
+                    .accepts
+                    .iter()
+                    .any(|(_, parts)| parts.contains(&change.first))
+        })
     }
 
     pub fn next_part(&self) -> u64 {

@@ -99,10 +99,13 @@ impl<'a> Pass<'a> {
                     self.outcome.conflicts.push(name);
                 }
                 Ok(layers) => {
-                    match plan::caution(&target, &mut repositories).filter(|_| self.is_careful()) {
+                    let caution =
+                        plan::caution(&target, &self.ledger.log.lock(), &mut repositories);
+                    match caution.filter(|_| self.is_careful()) {
                         Some(reason) => self.leave(&target, |it| &mut it.kept, reason),
                         None if layers.deletes() => deletions.push(target),
                         None if layers.obstacle.is_some() => obstructed.push(target),
+                        None if has_origin(&target) => deletions.push(target),
                         None => restores.push(target),
                     }
                 }
@@ -115,8 +118,10 @@ impl<'a> Pass<'a> {
         // Keeping one file can leave another obstructed, which can keep a third.
         loop {
             let count = deletions.len() + obstructed.len();
-            let deleted: HashSet<_> = deletions.iter().map(|it| it.path.clone()).collect();
-            obstructed.retain(|target| self.is_reachable(target, &deleted));
+            let deleted = deletions.iter().filter(|it| layers_of(it).deletes());
+            let deleted: HashSet<_> = deleted.map(|it| it.path.clone()).collect();
+            obstructed
+                .retain(|target| self.is_reachable(target, &deleted) && self.may_delete(target));
             deletions.retain(|target| self.may_delete(target));
             if deletions.len() + obstructed.len() == count {
                 break;
@@ -156,7 +161,9 @@ impl<'a> Pass<'a> {
     }
 
     fn may_delete(&mut self, target: &Target) -> bool {
-        let reason = self.unrestored.reason_to_keep(target);
+        let reason = self
+            .unrestored
+            .reason_to_keep(target, layers_of(target).deletes());
         let Some(reason) = reason.filter(|_| self.is_careful()) else {
             return true;
         };
@@ -220,10 +227,11 @@ impl<'a> Pass<'a> {
             }
             if layers_of(target).shown().has_buried {
                 self.note_buried(target);
+            } else {
+                self.unrestored.note_restored(target);
             }
             // It may have been moved more than once.
             self.has_uncovered |= matches!(layers_of(target).special, Some(Special::MoveTo(_)));
-            self.unrestored.note_restored(target);
             let name = workspace.name(&target.path);
             rejected.extend(rejection.parts);
             self.commands
@@ -245,6 +253,11 @@ impl<'a> Pass<'a> {
         self.outcome.restored.dedup();
         self.outcome
     }
+}
+
+/// Whether the file holds what another held before, so that it must wait until that one is back.
+fn has_origin(target: &Target) -> bool {
+    target.steps.iter().any(|it| it.change.origin.is_some())
 }
 
 fn layers_of(target: &Target) -> &Layers {

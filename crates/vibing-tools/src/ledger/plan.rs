@@ -34,7 +34,15 @@ pub fn add_related(log: &Log, parts: &mut HashSet<u64>) {
         let has_new_file = changes.iter().copied().filter(is_chosen).any(|it| {
             it.is_creation() && (it.after == Side::Lost || !deleted.contains_key(&it.after))
         });
-        let mut related: Vec<&Change> = Vec::new();
+        let chosen = changes.iter().copied().filter(is_chosen);
+        let origins: HashSet<_> = chosen
+            .filter_map(|it| Some(&it.origin.as_ref()?.0))
+            .collect();
+        let mut related: Vec<&Change> = changes
+            .iter()
+            .copied()
+            .filter(|it| origins.contains(&it.path))
+            .collect();
         for (content, origins) in &deleted {
             match written.get(content).map(Vec::as_slice) {
                 Some(copies) if copies.iter().any(is_chosen) => related.extend(origins),
@@ -50,6 +58,7 @@ pub fn add_related(log: &Log, parts: &mut HashSet<u64>) {
 /// The files of a reject that were not restored, which keep others from being deleted.
 #[derive(Default)]
 pub struct Unrestored {
+    by_path: HashMap<PathBuf, String>,
     by_command: HashMap<u64, String>,
     /// The latest deletion that was not undone, by the number of its part. An earlier change may
     /// have put its content in another file.
@@ -60,6 +69,7 @@ pub struct Unrestored {
 
 impl Unrestored {
     pub fn add(&mut self, target: &Target, name: &str) {
+        self.by_path.insert(target.path.clone(), name.into());
         for change in target.steps.iter().map(|it| &it.change) {
             if let Some(command) = change.command.filter(|_| !change.is_creation()) {
                 self.by_command
@@ -78,16 +88,21 @@ impl Unrestored {
             .extend(deletions.map(|it| it.change.before.clone()));
     }
 
-    /// Why the file must not be deleted.
-    pub fn reason_to_keep(&self, target: &Target) -> Option<String> {
+    /// Why the file must stay as it is. `deletes` says whether it would be deleted.
+    pub fn reason_to_keep(&self, target: &Target, deletes: bool) -> Option<String> {
         let mut steps = target
             .steps
             .iter()
             .filter(|it| !self.restored.contains(&it.change.after));
         let name = steps.find_map(|step| {
+            let origin = step
+                .change
+                .origin
+                .as_ref()
+                .and_then(|it| self.by_path.get(&it.0));
             let own = step.change.command.and_then(|it| self.by_command.get(&it));
             let later = self.deletion.as_ref().filter(|it| it.0 > step.change.first);
-            own.or(later.map(|(_, name)| name))
+            origin.or(own.or(later.map(|(_, name)| name)).filter(|_| deletes))
         })?;
         Some(format!(
             "it may hold what was in {name}, which was not restored"
@@ -97,12 +112,10 @@ impl Unrestored {
 
 /// Why taking back the changes to a file could destroy something that came from elsewhere. Blocks
 /// if the changes came from git.
-pub fn caution(target: &Target, repositories: &mut Repositories) -> Option<String> {
-    let changes: Vec<_> = target.steps.iter().map(|it| &it.change).collect();
-    changes.iter().enumerate().find_map(|(index, change)| {
-        // The agent may have stashed the lines itself, and the reject then brings them back.
-        let is_restored = changes[index..].iter().any(|it| it.before == change.after);
-        let source = change.copied_from.as_ref().filter(|_| !is_restored);
+pub fn caution(target: &Target, log: &Log, repositories: &mut Repositories) -> Option<String> {
+    target.steps.iter().map(|it| &it.change).find_map(|change| {
+        let source = change.copied_from.as_ref();
+        let source = source.filter(|stash| !log.has_stashed(&target.path, stash));
         if source.is_some_and(|commit| !repositories.reaches(&target.path, commit)) {
             return Some("its changes came from a stash or a branch that has been dropped".into());
         }

@@ -50,7 +50,12 @@ impl Record {
                     Side::MovedFrom(path) => Some(path),
                     _ => None,
                 };
-                let others = change.folder.iter_mut().map(|it| &mut it.0).chain(origin);
+                let others = change
+                    .folder
+                    .iter_mut()
+                    .chain(&mut change.origin)
+                    .map(|it| &mut it.0)
+                    .chain(origin);
                 let private = change.private_folders.iter_mut().map(|it| &mut it.0.0);
                 others.chain(private).chain([&mut change.path]).collect()
             }
@@ -107,6 +112,9 @@ pub struct Command {
     /// HEAD before and after, if it made commits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commits: Option<(String, String)>,
+    /// The stashes that it made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stashes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -135,9 +143,15 @@ pub struct Change {
     /// The commit that was checked out. It is empty before the first commit and outside git.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// When it was recorded, in seconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<i64>,
     /// Why a side is `Lost`, or else why taking the change back could destroy something.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caution: Option<String>,
+    /// The file that was moved to this path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<AnyPath>,
     /// The stash or commit that its new lines came from. Without that, they are the only copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub copied_from: Option<String>,

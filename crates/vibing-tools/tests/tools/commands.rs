@@ -379,3 +379,18 @@ async fn moves_go_back_beside_a_conflict_unsaved_text_and_a_second_move() {
     );
     assert!(project.path("large").exists());
 }
+
+#[tokio::test]
+async fn a_file_that_was_moved_over_another_stays_until_it_can_go_back() {
+    let project = Project::new(&[("a", "only copy\n"), ("b", "b\n")]);
+    project.own_sh("sleep 0.02").await;
+    project.sh("mv a b; echo more >> b").await;
+    project.put("a", "mine\n");
+    assert_eq!(names(&project.reject().await.kept), ["b"]);
+    project.own_sh("rm a").await;
+    project.reject_only(&file(&project, "b")).await;
+    assert_eq!(
+        [project.disk("a"), project.disk("b")],
+        ["only copy\n", "b\n"]
+    );
+}

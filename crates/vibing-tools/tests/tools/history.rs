@@ -5,6 +5,7 @@ use vibing_tools::ledger::Selection;
 use crate::commands::{commit, names, until_exists};
 use crate::project::{Project, file};
 
+const OLD_COMMIT: &str = "GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -qam m";
 const LINES: &str = "1\n2\n3\n4\n5\n";
 
 async fn repository() -> Project {
@@ -187,7 +188,7 @@ async fn the_users_work_comes_back_from_a_commit_that_the_agent_dropped() {
 
 #[tokio::test]
 async fn changes_from_a_stash_or_a_branch_are_kept_once_that_is_gone() {
-    let branch = "git checkout -qb o; git commit -qam m; git checkout -q main";
+    let branch = &format!("git checkout -qb o; {OLD_COMMIT}; git checkout -q main")[..];
     let days = [
         ("git stash -q", "git stash apply -q", "git stash drop -q"),
         (branch, "git merge -q --squash o", "git branch -qD o"),
@@ -218,10 +219,9 @@ async fn the_agents_own_stash_and_pop_keep_nothing() {
 async fn what_a_merge_brought_stays_when_the_command_also_edited_it() {
     let project = repository().await;
     let other = "git checkout -qb o; echo 6 >> f; echo t > t; git add -A";
-    let old_commit = "GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -qm m";
     project
         .own_sh(&format!(
-            "{other}; {old_commit}; git checkout -q main; sed -i s/1/mine/ f"
+            "{other}; {OLD_COMMIT}; git checkout -q main; sed -i s/1/mine/ f"
         ))
         .await;
     project
@@ -242,6 +242,77 @@ async fn a_committed_change_stays_accepted_when_later_commits_replace_it() {
     project.own_sh("git add -A; git commit -qm m").await;
     project
         .own_sh("git rm -q --cached new; sed -i s/X/1/ f; git commit -qam m; sed -i s/1/X/ f")
+        .await;
+    assert_eq!(project.pending().await, []);
+}
+
+#[tokio::test]
+async fn changes_that_the_agent_undid_do_not_claim_the_users_next_edit() {
+    let project = repository().await;
+    project.own_sh("echo mine | tee -a f > new").await;
+    for command in [
+        "git stash -qu",
+        "git stash pop -q",
+        "mv g h; touch scratch",
+        "mv h g; rm scratch",
+    ] {
+        project.sh(command).await;
+    }
+    project
+        .own_sh("git checkout -q f; echo more | tee -a new > scratch; rm g")
+        .await;
+    assert_eq!(project.pending().await, []);
+}
+
+#[tokio::test]
+async fn an_edit_is_rejected_after_the_agent_stashed_it_for_a_merge() {
+    let project = repository().await;
+    project
+        .own_sh(&format!(
+            "git checkout -qb o; sed -i s/1/A/ f; {OLD_COMMIT}; git checkout -q main"
+        ))
+        .await;
+    project.edit("f", "5", "E").await;
+    for command in ["git stash -q", "git merge -q o", "git stash pop -q"] {
+        project.sh(command).await;
+    }
+    assert!(project.reject().await.is_complete());
+    assert_eq!(project.disk("f"), "A\n2\n3\n4\n5\n");
+}
+
+#[tokio::test]
+async fn the_files_of_an_unfinished_merge_are_kept() {
+    let project = repository().await;
+    let theirs = "git checkout -qb o; echo theirs | tee f > new; git add -A";
+    project
+        .own_sh(&format!(
+            "{theirs}; {OLD_COMMIT}; git checkout -q main; echo ours > f; git commit -qam m"
+        ))
+        .await;
+    project.sh("git merge -q o || true").await;
+    let kept = project.reject().await.kept;
+    assert_eq!(names(&kept), ["f", "new"]);
+    assert!(kept[0].1.contains("git merge --abort"));
+}
+
+#[tokio::test]
+async fn committed_work_and_build_output_stay_out_of_later_rejects() {
+    let project = repository().await;
+    project.put(".gitignore", "*.o\n");
+    project.write("new", "1\n2\n").await;
+    project.edit("f", "1", "A").await;
+    project.sh("echo 1 > a.o").await;
+    project
+        .own_sh("echo mine >> new; echo 2 > a.o; git add -A; git commit -qm m")
+        .await;
+    project.edit("new", "1", "X").await;
+    let outcome = project.reject().await;
+    assert!(
+        outcome.is_complete() && outcome.restored == ["new"],
+        "{outcome:?}"
+    );
+    project
+        .own_sh("git checkout -qb other HEAD~; rm a.o; sed -i s/1/mine/ f")
         .await;
     assert_eq!(project.pending().await, []);
 }

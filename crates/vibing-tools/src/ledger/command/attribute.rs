@@ -1,6 +1,6 @@
 //! From what changed while a command ran to the changes that are recorded as its own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -40,16 +40,32 @@ impl Evidence<'_> {
         differences.retain_mut(|it| self.counts(it));
         let mut files = self.load(differences);
         fill_in_moved(&mut files);
-        let old = || files.iter().filter_map(|it| it.difference.old.as_ref());
-        let inodes: HashSet<_> = old().map(|it| it.stamp.inode).collect();
-        let times: HashSet<_> = old().map(|it| it.stamp.modified).collect();
+        let old = || {
+            files
+                .iter()
+                .filter_map(|it| Some((it.difference.old.as_ref()?, &it.difference.path)))
+        };
+        let by_inode: HashMap<_, _> = old()
+            .map(|(it, path)| (it.stamp.inode, path.clone()))
+            .collect();
+        let times: HashSet<_> = old().map(|(it, _)| it.stamp.modified).collect();
+        // Reverting such a file would make the next commit drop the other side's work.
+        let unfinished = self
+            .history
+            .operation
+            .map(|it| format!("it changed as a {it} began, which only `git {it} --abort` undoes"));
         for file in files {
             let Difference { path, new, .. } = &file.difference;
-            let is_foreign = new.as_ref().is_some_and(|new| {
-                !inodes.contains(&new.stamp.inode)
-                    && self.is_older_than_command(path, &new.stamp, &times)
-            });
-            drafts.extend(self.own_changes(file, is_foreign.then_some(MOVED_IN)));
+            let new = new.as_ref().map(|it| &it.stamp);
+            let moved = new.filter(|it| self.is_older_than_command(path, it, &times));
+            let origin = moved.and_then(|it| by_inode.get(&it.inode));
+            let is_foreign = moved.is_some() && origin.is_none();
+            let caution = unfinished.as_deref().or(is_foreign.then_some(MOVED_IN));
+            let origin = origin.filter(|it| *it != path).cloned().map(AnyPath);
+            for mut draft in self.own_changes(file, caution) {
+                draft.change.origin = origin.clone();
+                drafts.push(draft);
+            }
         }
         drafts
     }

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use vibing_core::environment::Environment;
 
 use super::{Start, has_any_word};
-use crate::git::Reader;
+use crate::git::{Checkout, Reader};
 use crate::ledger::Ledger;
 use crate::ledger::head::{Head, is_reachable};
 use crate::ledger::snapshot::git_for;
@@ -23,6 +23,9 @@ pub struct History {
     pub base: String,
     /// HEAD before and after, if the command itself made commits.
     pub own_commits: Option<(String, String)>,
+    pub new_stashes: Vec<String>,
+    /// The merge or rebase that has begun and not finished, if there is one.
+    pub operation: Option<&'static str>,
     /// The files that git changed when HEAD moved.
     pub checked_out: HashMap<PathBuf, CheckedOut>,
     /// The files that git changed when HEAD left a commit of the agent's, each with that commit.
@@ -69,6 +72,15 @@ impl History {
         let (old, new) = (&start.head, Head::of(&start.root, environment));
         let mut history = Self {
             base: old.commit.clone(),
+            new_stashes: Vec::from_iter(
+                new.stashes
+                    .iter()
+                    .filter(|it| !old.stashes.contains(it))
+                    .cloned(),
+            ),
+            operation: Checkout::of(&start.root)
+                .operation
+                .filter(|_| !start.has_operation),
             ..Self::default()
         };
         let has_news = *old != new || !start.sources.is_empty();

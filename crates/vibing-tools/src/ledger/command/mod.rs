@@ -31,6 +31,7 @@ use super::private::{self, LockedFolder};
 use super::record::{Command, Record};
 use super::snapshot::entry::{Difference, Stamp, Time};
 use super::snapshot::{self, MOST_FILES, Snapshot, Tree};
+use crate::git::Checkout;
 use crate::registry::Context;
 use crate::workspace::{Workspace, blocking, joined};
 use attribute::Evidence;
@@ -55,6 +56,8 @@ struct Start {
     /// By the clock that the system gives files their times from.
     time: Time,
     head: Head,
+    /// Whether a merge or a rebase was in progress.
+    has_operation: bool,
     named: Vec<outside::Named>,
     /// The commits that the command may copy changes from.
     sources: Vec<String>,
@@ -160,6 +163,7 @@ impl Ledger {
             id: start.id,
             line,
             commits: history.own_commits.clone(),
+            stashes: history.new_stashes.clone(),
         });
         draft::record(&mut self.log(), drafts, |_| vec![command])?;
         Ok(changed)
@@ -197,6 +201,7 @@ impl Run {
                 turn: context.turn.clone(),
                 time: Stamp::of(&rustix::fs::fstat(&file)?).changed,
                 head: Head::of(&root, environment),
+                has_operation: Checkout::of(&root).operation.is_some(),
                 named,
                 sources: history::sources(&line, &root, environment),
                 line,
