@@ -143,10 +143,14 @@ function H.offer_undo(subject)
     pcall(vim.keymap.del, "n", "u", { buffer = buf })
   end
   vim.keymap.set("n", "u", function()
+    withdraw()
     preview.undo(subject, "undo")
   end, { buffer = buf, desc = "Undo the last accept or reject" })
-  -- This runs once a key's mapping has been chosen.
-  vim.on_key(withdraw, namespace)
+  vim.on_key(function(_, typed)
+    if typed ~= "u" and typed ~= "" then
+      withdraw()
+    end
+  end, namespace)
 end
 
 ---Asks again what is pending, and closes the preview if nothing is.
