@@ -156,9 +156,15 @@ t.test("Neovim still asks before a save that would overwrite an outside change",
   ed:cmd("call appendbufline('^a$', '$', 'typed')")
   world:write("a", "1\n-\noutside\n")
   reject(ed)
-  ed:keys("<C-w>p:write<CR>n<Esc>")
+  ed:keys("<C-w>p:write<CR>")
+  local function is_asking()
+    local state = vim.rpcrequest(ed.job, "nvim_get_mode")
+    return state.blocking or state.mode ~= "n"
+  end
+  t.wait("the question", is_asking)
   t.wait("the save to be declined", function()
-    return ed:eval("bufname()") == "a"
+    ed:keys("n<Esc>")
+    return not is_asking()
   end)
   t.eq(world:read("a"), "0\n-\noutside\n")
 end)
