@@ -56,7 +56,7 @@ pub fn fork(chat: &mut Chat) -> Result<()> {
     Ok(())
 }
 
-/// Gives the `text` of a copy that goes to `path` an id of its own, and the original's journal. Text
+/// Puts a new id in the `text` of a copy that goes to `path`, and copies the original's journal. Text
 /// whose frontmatter has no id, or cannot be read, is returned as it is.
 pub fn with_new_id(app: &App, text: Vec<u8>, path: &Path) -> Result<Vec<u8>> {
     let Some(original) = Frontmatter::parse(&text).unwrap_or_default().session_id else {

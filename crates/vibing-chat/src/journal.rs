@@ -212,7 +212,7 @@ impl Journal {
         self.path.exists()
     }
 
-    /// Gives another chat the same journal, if there is one.
+    /// Copies the journal for another chat, if there is one.
     pub fn copy_to(&self, other: &ChatId) -> Result<()> {
         let copy = self.path.with_file_name(format!("{other}.jsonl"));
         let copied = self.exists().then(|| std::fs::copy(&self.path, copy));
@@ -344,7 +344,7 @@ impl Journal {
         Ok(())
     }
 
-    /// Gives up on restoring what the file lacks, while the chat's text has it.
+    /// Stops trying to restore what the file lacks, while the chat's text has it.
     pub fn forget_unsaved(&mut self) {
         self.differs = true;
         self.fold(Record::Filed);

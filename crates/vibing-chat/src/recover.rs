@@ -47,7 +47,7 @@ pub fn recover(chat: &mut Chat, journal: &mut Journal) -> bool {
     true
 }
 
-/// Gives the last exchange the end that it never had.
+/// Ends the last exchange, which the crash left open.
 fn end_interrupted(chat: &Chat, journal: &mut Journal) {
     let last = journal.exchanges.last().filter(|it| it.reply.is_none());
     let Some((turn, unsaved)) =

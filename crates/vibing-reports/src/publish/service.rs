@@ -12,7 +12,7 @@ use super::Error;
 use crate::activity::start_of;
 use vibing_core::secrets;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_WAIT_SECONDS: f64 = 60.0;
 const RETRIES: usize = 5;
 /// More would bury a channel.
@@ -33,7 +33,7 @@ pub fn address(text: &str, name: &str) -> Result<Url, Error> {
 
 impl Service {
     pub async fn new(url: Url, environment: &Environment) -> Result<Self, Error> {
-        let http = Http::new(PATIENCE, environment);
+        let http = Http::new(TIMEOUT, environment);
         let built = tokio::task::spawn_blocking(move || {
             http.client(&url).map(|client| Self { client, url })
         });

@@ -8,7 +8,7 @@ use crate::gate::tests::{World, call};
 use crate::shell::tests::{eventually, is_alive};
 use crate::user::{Answer, Scope};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 fn scripted(manner: &str) -> Value {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/src/mcp/scripted.sh");
@@ -41,7 +41,7 @@ fn states(world: &World, servers: &Servers) -> Vec<State> {
 #[tokio::test]
 async fn odd_names_are_routed_and_bad_schemas_are_left_out() {
     let (world, servers) = start(json!({ "servers": { "s": scripted("plain") } }));
-    let tools = servers.tools(&world.root, PATIENCE).await;
+    let tools = servers.tools(&world.root, TIMEOUT).await;
     let specs = tools.specs();
     assert_eq!(specs.len(), 8, "{:?}", servers.status(&world.root));
     for (spec, name) in specs.iter().zip(["a.b", "a_b", &"0".repeat(200)]) {
@@ -91,7 +91,7 @@ async fn broken_servers_hold_up_nothing() {
 #[tokio::test]
 async fn a_call_that_hangs_or_crashes_is_an_error_and_the_next_one_works() {
     let (world, servers) = start(json!({ "servers": { "s": scripted("plain") }, "timeout": 2 }));
-    let tools = servers.tools(&world.root, PATIENCE).await;
+    let tools = servers.tools(&world.root, TIMEOUT).await;
     for (name, why) in [
         ("mcp__s__hang", "it did not answer within 2s (mcp.timeout)"),
         (
@@ -114,7 +114,7 @@ async fn a_call_that_hangs_or_crashes_is_an_error_and_the_next_one_works() {
 #[tokio::test]
 async fn media_are_typed_by_their_content() {
     let (world, servers) = start(json!({ "servers": { "s": scripted("plain") } }));
-    let tools = servers.tools(&world.root, PATIENCE).await;
+    let tools = servers.tools(&world.root, TIMEOUT).await;
     let result = use_tool(&world, &tools, "mcp__s__media").await;
     assert_eq!(
         result.text(),
@@ -128,7 +128,7 @@ async fn servers_stop_start_and_change_their_tools() {
     let (world, servers) = start(json!({ "servers": { "s": scripted("plain") } }));
     let (root, pid) = (&world.root, world.root.join("plain.pid"));
     assert_eq!(states(&world, &servers), [State::Stopped]);
-    let tools = servers.tools(root, PATIENCE).await;
+    let tools = servers.tools(root, TIMEOUT).await;
     use_tool(&world, &tools, "mcp__s__grow").await;
     eventually("the new tool is listed", || {
         servers.status(root)[0].tools == 9
@@ -137,7 +137,7 @@ async fn servers_stop_start_and_change_their_tools() {
 
     servers.stop();
     eventually("the server ends", || !is_alive(&pid)).await;
-    assert!(servers.tools(root, PATIENCE).await.specs().is_empty());
+    assert!(servers.tools(root, TIMEOUT).await.specs().is_empty());
     assert!(
         use_tool(&world, &tools, "mcp__s__a_b")
             .await
@@ -165,7 +165,7 @@ async fn a_project_s_servers_run_only_while_that_content_is_trusted() {
     };
     let turn = async || {
         servers.trust_project(root, &*world.user).await;
-        servers.tools(root, PATIENCE).await
+        servers.tools(root, TIMEOUT).await
     };
     write("plain");
     for _ in 0..2 {

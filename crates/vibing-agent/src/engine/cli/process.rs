@@ -15,7 +15,7 @@ use vibing_tools::shell::child::Group;
 use super::wire::Line;
 
 /// How long the exit status is waited for, once the output has ended.
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Dropping it ends the child.
 pub struct Process {
@@ -60,7 +60,7 @@ impl Process {
                 Err(error) => tracing::warn!(%error, "passing over a line from claude"),
             }
         }
-        let status = match tokio::time::timeout(EXIT_PATIENCE, &mut self.exit).await {
+        let status = match tokio::time::timeout(EXIT_TIMEOUT, &mut self.exit).await {
             Ok(Ok(Ok(status))) => format!(" ({status})"),
             _ => String::new(),
         };

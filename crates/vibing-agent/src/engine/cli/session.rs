@@ -14,7 +14,7 @@ use super::process::Process;
 use super::wire::{self, Line};
 use crate::{App, Error, places};
 
-const START_PATIENCE: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 const SIGN_IN: &str =
     "run `claude` in a terminal and sign in there, or give an API key (:help vibing-engines)";
 
@@ -81,10 +81,10 @@ impl Session {
             at_rest: true,
             extra_usage: Usage::default(),
         };
-        match tokio::time::timeout(START_PATIENCE, session.greeting()).await {
+        match tokio::time::timeout(START_TIMEOUT, session.greeting()).await {
             Ok(greeting) => session.account = greeting.map_err(Failure::Unusable)?,
             Err(_) => {
-                let silence = format!("the program did not start within {START_PATIENCE:?}");
+                let silence = format!("the program did not start within {START_TIMEOUT:?}");
                 return Err(Failure::Final(problem(&silence)));
             }
         }
