@@ -255,7 +255,8 @@ impl Ledger {
         let regions = reversal.regions();
         let lines = merge::lines(committed.as_deref().unwrap_or_default());
         for ((step, base), (before, after)) in steps.iter().zip(bases).zip(&sides) {
-            if !is_newer(base) {
+            // A deletion is not in a commit that has the file.
+            if !is_newer(base) || step.change.is_deletion() && committed.is_some() {
                 continue;
             }
             // A ledger of version 1 does not say what was checked out.

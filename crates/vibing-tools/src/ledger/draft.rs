@@ -124,8 +124,7 @@ pub fn record(
             };
             first = change.parts().end;
             parts.push(change.parts());
-            // A rewind can still stop between them.
-            let (cancelled, state) = (log.cancelled_by(&change), State::Accepted);
+            let (cancelled, state) = (log.cancelled_by(&change), State::Cancelled);
             changes.push(Record::Change(change.into()));
             changes.extend(cancelled.map(|parts| Record::Settle { parts, state }));
         }

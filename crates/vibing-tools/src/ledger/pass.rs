@@ -255,9 +255,12 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// Whether the file holds what another held before, so that it must wait until that one is back.
+/// Whether the file may hold what another held before, so that it must wait until that one is back.
 fn has_origin(target: &Target) -> bool {
-    target.steps.iter().any(|it| it.change.origin.is_some())
+    target
+        .steps
+        .iter()
+        .any(|it| it.change.origin.is_some() || it.change.copied_from.is_some())
 }
 
 fn layers_of(target: &Target) -> &Layers {

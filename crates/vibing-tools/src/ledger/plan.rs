@@ -41,7 +41,10 @@ pub fn add_related(log: &Log, parts: &mut HashSet<u64>) {
         let mut related: Vec<&Change> = changes
             .iter()
             .copied()
-            .filter(|it| origins.contains(&it.path))
+            .filter(|it| {
+                origins.contains(&it.path)
+                    && (it.is_deletion() || log.state(it.first) == State::Pending)
+            })
             .collect();
         for (content, origins) in &deleted {
             match written.get(content).map(Vec::as_slice) {
@@ -100,9 +103,17 @@ impl Unrestored {
                 .origin
                 .as_ref()
                 .and_then(|it| self.by_path.get(&it.0));
+            // A stash that the agent made can hold any file that was not restored.
+            let stashed = step
+                .change
+                .copied_from
+                .as_ref()
+                .and(self.by_command.values().min());
             let own = step.change.command.and_then(|it| self.by_command.get(&it));
             let later = self.deletion.as_ref().filter(|it| it.0 > step.change.first);
-            origin.or(own.or(later.map(|(_, name)| name)).filter(|_| deletes))
+            origin
+                .or(stashed)
+                .or(own.or(later.map(|(_, name)| name)).filter(|_| deletes))
         })?;
         Some(format!(
             "it may hold what was in {name}, which was not restored"

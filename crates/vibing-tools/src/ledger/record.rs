@@ -222,6 +222,8 @@ pub enum State {
     Pending,
     Accepted,
     Rejected,
+    /// A later change of the agent's put the file back. Only a rewind still takes it back.
+    Cancelled,
     /// Its write failed.
     Void,
 }

@@ -95,7 +95,7 @@ impl Ledger {
             log.check()?;
             let changes = log.changes.iter();
             let changes = changes.filter(|c| c.turn.as_ref().is_some_and(|t| turns.contains(t)));
-            let stands = |part: &u64| matches!(log.state(*part), State::Pending | State::Accepted);
+            let stands = |part: &u64| !matches!(log.state(*part), State::Rejected | State::Void);
             let parts: HashSet<_> = changes.flat_map(|c| c.parts()).filter(stands).collect();
             // So that whatever cannot be taken back shows in the preview.
             log.append(settle(parts.iter().copied().collect(), State::Pending))?;
