@@ -18,7 +18,7 @@ use super::Ledger;
 use super::draft::Node;
 use super::head::Repositories;
 use super::layers::{self, Step, Steps};
-use super::record::Side;
+use super::record::{Change, Side};
 use super::snapshot::git_for;
 use crate::git::Reader;
 use crate::workspace::disk;
@@ -304,11 +304,22 @@ fn build_output(git: &Reader, top: &Path, commit: &str, files: &[File]) -> Vec<u
     let ignored = git
         .run_with_input(&["check-ignore", "-z", "--stdin"], &names)
         .unwrap_or_default();
-    let steps = ignored
-        .split_str("\0")
-        .filter_map(|it| created.get(it))
-        .flat_map(|it| it.iter());
-    steps.flat_map(|it| it.parts.clone()).collect()
+    let mut parts = Vec::new();
+    for steps in ignored.split_str("\0").filter_map(|it| created.get(it)) {
+        // Once the user has written in the file, or has committed, later changes are to be reviewed.
+        let mut last: Option<&Change> = None;
+        for Step {
+            change, parts: own, ..
+        } in steps.iter().rev()
+        {
+            if last.is_some_and(|it| it.after != change.before || it.base != change.base) {
+                break;
+            }
+            parts.extend(own);
+            last = Some(change);
+        }
+    }
+    parts
 }
 
 /// A file as git holds it.

@@ -241,6 +241,8 @@ impl Log {
         {
             let is_pending = earlier.turn.is_some()
                 && earlier.parts().all(|it| self.state(it) == State::Pending);
+            // A commit in between may have accepted the earlier change.
+            let is_pending = is_pending && earlier.base == change.base;
             if !is_pending || earlier.after != next.before || earlier.after == Side::Lost {
                 break;
             }

@@ -164,7 +164,9 @@ impl<'a> Pass<'a> {
         let reason = self
             .unrestored
             .reason_to_keep(target, layers_of(target).deletes());
-        let Some(reason) = reason.filter(|_| self.is_careful()) else {
+        // Even a forced reject waits for a file's origin if the next one can still restore that.
+        let must_wait = self.purpose == Purpose::Force && self.has_uncovered && has_origin(target);
+        let Some(reason) = reason.filter(|_| self.is_careful() || must_wait) else {
             return true;
         };
         self.leave(target, |it| &mut it.kept, reason);

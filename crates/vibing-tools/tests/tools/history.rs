@@ -316,3 +316,21 @@ async fn committed_work_and_build_output_stay_out_of_later_rejects() {
         .await;
     assert_eq!(project.pending().await, []);
 }
+
+#[tokio::test]
+async fn undoing_what_a_commit_accepted_is_a_change_to_review() {
+    let project = repository().await;
+    project.put(".gitignore", ".env\n");
+    project.edit("f", "1", "A").await;
+    project.sh("echo KEY= > .env").await;
+    project
+        .own_sh("echo KEY=mine > .env; git add -A; git commit -qm m")
+        .await;
+    project.edit("f", "A", "1").await;
+    project.sh("rm .env").await;
+    assert_eq!(project.reject().await.restored, [".env", "f"]);
+    assert_eq!(
+        [project.disk(".env"), project.disk("f")],
+        ["KEY=mine\n", "A\n2\n3\n4\n5\n"]
+    );
+}
