@@ -96,6 +96,8 @@ for _, files in ipairs({ 2000, 20000 }) do
     local bare = commands()
     bench.report(("The first command in %d files, outside git"):format(files), bare[1])
 
+    -- The next server must start with no snapshot.
+    world:run({ t.program, "stop" })
     world:git("init", "-q")
     world:git("config", "gc.auto", "0")
     world:commit()
