@@ -48,6 +48,16 @@ function bench.time(work)
   return bench.now() - began
 end
 
+-- Says yes when a long or repetitive turn asks whether to go on.
+function bench.keep_going(editor)
+  editor:lua([[
+    _G.keep_going = _G.keep_going or vim.fn.timer_start(50, function()
+      if require("vibing").status().state == "waiting" then
+        vim.cmd("VibingApprove once")
+      end
+    end, { ["repeat"] = -1 })]])
+end
+
 -- Starts a 5 ms heartbeat in the editor. The function that it returns gives the longest that a beat was late.
 function bench.watch_stalls(editor)
   editor:lua([[

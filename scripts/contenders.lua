@@ -33,6 +33,9 @@ function contenders.vibing(world)
     idle = function()
       return ed:status(0).state == "idle"
     end,
+    helpers = function()
+      return { ed:relay_pid(), ed:server_pid() }
+    end,
   })
 end
 

@@ -122,6 +122,9 @@ compare("steps", false, function(world, start, report, ours)
     server:add(it.read("f" .. n))
   end
   it.open()
+  if ours then
+    bench.keep_going(it.ed)
+  end
   send(world, it, "Read them", "Done.")
   await("the last step", function()
     return server.requests[count + 1]
@@ -150,7 +153,9 @@ t.test("steps with an OpenAI-compatible server", function(world)
   end
   server:add("Done.")
   local other = { api = "openai", base_url = server.url .. "/v1", models = { "scripted" } }
-  world:chat({ providers = { other = other }, agent = { default_provider = "other" } }):send("Read it")
+  local ed = world:chat({ providers = { other = other }, agent = { default_provider = "other" } })
+  bench.keep_going(ed)
+  ed:send("Read it")
   await("the last step", function()
     return server.requests[501]
   end)

@@ -14,6 +14,7 @@ local function steps(ed, name, input)
   end
   server:add(unpack(calls))
   server:add("Done.")
+  bench.keep_going(ed)
   ed:send("Go")
   t.wait("the turn", function()
     vim.wait(200)

@@ -11,6 +11,7 @@ local function step(world, ed, call)
   for _ = 1, RUNS do
     world.server:add(call)
   end
+  bench.keep_going(ed)
   ed:turn("Go", "Done.")
   return bench.median(RUNS, function(run)
     local before, after = world.server.requests[first + run], world.server.requests[first + run + 1]

@@ -15,8 +15,8 @@ for _, steps in ipairs({ 10, 100 }) do
     world.server:configure({ report_bodies = false })
     world:write("a.txt", ("a line of text of about forty bytes long\n"):rep(50))
     local took = bench.median(7, function()
-      for _ = 1, steps do
-        world.server:add(t.call("Read", { file_path = "a.txt" }))
+      for step = 1, steps do
+        world.server:add(t.call("Read", { file_path = "a.txt", limit = 50 + step }))
       end
       world.server:add("Done.")
       return bench.time(function()
