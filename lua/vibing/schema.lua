@@ -69,7 +69,7 @@ return {
           mode = { type = "string", enum = { "default", "acceptEdits", "bypassPermissions", "plan", "dontAsk" }, default = "acceptEdits", takes = "\"default\", \"acceptEdits\", \"bypassPermissions\", \"plan\" or \"dontAsk\"" },
           allow = { type = "array", items = { type = "string", takes = "a string" }, default = { "Read", "Edit", "Write", "Glob", "Grep", "Skill" }, takes = "a list of strings" },
           ask = { type = "array", items = { type = "string", takes = "a string" }, default = {}, takes = "a list of strings" },
-          deny = { type = "array", items = { type = "string", takes = "a string" }, default = { "Bash" }, takes = "a list of strings" },
+          deny = { type = "array", items = { type = "string", takes = "a string" }, default = {}, takes = "a list of strings" },
           rules = {
             type = "array",
             items = {
@@ -90,6 +90,15 @@ return {
             default = {},
             takes = "a list",
           },
+        },
+        takes = "a table",
+      },
+      sandbox = {
+        type = "object",
+        properties = {
+          enabled = { type = "boolean", default = true, takes = "true or false" },
+          read = { type = "array", items = { type = "string", takes = "a string" }, default = {}, takes = "a list of strings" },
+          write = { type = "array", items = { type = "string", takes = "a string" }, default = {}, takes = "a list of strings" },
         },
         takes = "a table",
       },

@@ -17,6 +17,7 @@ use crate::{App, Result, places};
 pub enum Finding {
     Ok(String),
     Info(String),
+    Warn(String),
     Error(String),
 }
 
@@ -29,7 +30,7 @@ pub fn findings(app: &App) -> Vec<Finding> {
         Ok(gate) => {
             let mode = Finding::Ok(format!("Permissions: {}", settings.lists.mode));
             let problems = gate.problems().iter().cloned().map(Finding::Error);
-            [mode].into_iter().chain(problems).collect()
+            [mode, sandbox(app, &gate)].into_iter().chain(problems).collect()
         }
         Err(error) => vec![Finding::Error(error.to_string())],
     };
@@ -62,6 +63,19 @@ pub fn findings(app: &App) -> Vec<Finding> {
     });
     let findings = [engine].into_iter().chain(rules).chain([state]);
     findings.chain(unknown).chain(servers).collect()
+}
+
+fn sandbox(app: &App, gate: &Gate) -> Finding {
+    let help = "See :help vibing-sandbox-setup";
+    match gate.sandbox().program() {
+        Ok(program) => Finding::Ok(format!("Sandbox: {}, which passed its test", program.display())),
+        Err(problem) if !app.options.sandbox.enabled => Finding::Info(format!("No sandbox: {problem}")),
+        Err(problem) if cfg!(target_os = "linux") => Finding::Warn(format!(
+            "No sandbox, so commands ask: {problem}. Install the package bubblewrap with apt, dnf or \
+             pacman. Ubuntu 24.04 also needs an AppArmor profile for it. {help}"
+        )),
+        Err(problem) => Finding::Warn(format!("No sandbox, so commands ask: {problem}. {help}")),
+    }
 }
 
 fn engine(app: &App, settings: &Settings) -> Result<Finding> {

@@ -1,15 +1,16 @@
 //! Where things are kept, and how private files are made.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use vibing_core::environment::Environment;
 use vibing_core::options::{Chat, SaveLocation};
 use vibing_tools::ledger::announce;
+use vibing_tools::private;
 use vibing_tools::project::Project;
-use vibing_tools::workspace::Workspace;
+use vibing_tools::workspace::{Workspace, expand};
 
 #[derive(Clone, Debug)]
 pub struct Places {
@@ -48,10 +49,7 @@ impl Places {
 
     /// A path from options or a command: it may start with `~`, or be relative to `root`.
     pub fn expand(&self, path: &str, root: &Path) -> PathBuf {
-        match Path::new(path).strip_prefix("~") {
-            Ok(rest) => self.home.join(rest),
-            Err(_) => root.join(path),
-        }
+        expand(path, root, &self.home)
     }
 
     /// Where the new chats of `folder`'s project go.
@@ -84,13 +82,9 @@ pub fn names(workspace: &Workspace, files: &[PathBuf]) -> Vec<String> {
     files.iter().map(|it| workspace.name(it)).collect()
 }
 
-pub fn create_private_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
 /// Opens a private file for reading and appending, creating it and its folder if need be.
 pub fn open_log(path: &Path) -> io::Result<File> {
-    path.parent().map_or(Ok(()), create_private_folder)?;
+    path.parent().map_or(Ok(()), private::create_folder)?;
     OpenOptions::new()
         .read(true)
         .append(true)
@@ -112,7 +106,7 @@ pub fn replace_file_if(
 ) -> io::Result<bool> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().unwrap_or(Path::new("."));
-    create_private_folder(folder)?;
+    private::create_folder(folder)?;
     let mut new = tempfile::Builder::new()
         .prefix(".vibing-")
         .tempfile_in(folder)?;

@@ -42,7 +42,7 @@ pub fn prepare_for_chat(chat: &Path, app: &App, root: &Path) -> io::Result<()> {
 fn ignore_in(app: &App, folder: &Path, pattern: &str) -> io::Result<()> {
     let file = folder.join(".gitignore");
     if file.symlink_metadata().is_err() {
-        places::create_private_folder(folder)?;
+        vibing_tools::private::create_folder(folder)?;
         let itself = if pattern == "*" { "" } else { ".gitignore\n" };
         return fs::write(file, format!("{COMMENT}\n{pattern}\n{itself}"));
     }

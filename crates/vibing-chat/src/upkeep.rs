@@ -28,6 +28,7 @@ pub fn prune(state: &Path) {
         ages.iter().flatten().all(|it| *it > KEPT_FOR) && is_gone(id)
     };
     ledger::prune(state, |id, age| age > KEPT_FOR && is_orphan(id));
+    vibing_tools::sandbox::prune(state);
     let folders = ["journal", "owners"]
         .into_iter()
         .flat_map(|it| fs::read_dir(state.join(it)));

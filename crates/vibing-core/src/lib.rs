@@ -13,5 +13,6 @@ pub mod merge;
 pub mod message;
 pub mod options;
 pub mod policy;
+pub mod sandbox;
 pub mod secrets;
 pub mod usage;

@@ -166,6 +166,9 @@ pub struct ToolResult {
     /// Only matters while the call is being handled, so it is not stored.
     #[serde(skip)]
     pub secrecy: Secrecy,
+    /// Whether it is the output of a command that ran outside the sandbox. Only the user is told.
+    #[serde(skip)]
+    pub ran_unconfined: bool,
 }
 
 /// What is done about the secrets in a result.
@@ -196,11 +199,18 @@ impl ToolResult {
             content,
             is_error: false,
             secrecy: Secrecy::default(),
+            ran_unconfined: false,
         }
     }
 
     pub fn with(self, secrecy: Secrecy) -> Self {
         Self { secrecy, ..self }
+    }
+
+    /// Adds remarks of ours, each in brackets on a line of its own.
+    pub fn with_notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        (self.content).extend(notes.into_iter().map(|note| text(format!("\n[{note}]"))));
+        self
     }
 
     pub fn error(content: impl Into<String>) -> Self {

@@ -60,6 +60,7 @@ async fn main() {
     let (root, state) = (project.path(), state.path());
     let open = async |permissions: &Permissions| {
         let setup = Setup {
+            sandbox: &Default::default(),
             environment: std::env::vars_os().collect(),
             permissions,
             declared: Lists::configured(permissions),

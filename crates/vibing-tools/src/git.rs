@@ -5,7 +5,8 @@
 //! something that the user asked for, which keeps them. Neither passes on an API key.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,10 +16,10 @@ use bstr::{BString, ByteSlice};
 use vibing_core::environment::Environment;
 
 use crate::shell::child;
-use crate::workspace::blocking;
+use crate::workspace::{blocking, expand};
 
 /// The only variables that a reading git inherits. Those that end in `_` are prefixes.
-const INHERITED: [&str; 15] = [
+const INHERITED: [&str; 14] = [
     "DEVELOPER_DIR",
     "GIT_CEILING_DIRECTORIES",
     "GIT_CONFIG_",
@@ -29,7 +30,6 @@ const INHERITED: [&str; 15] = [
     "HTTPS_PROXY",
     "LANG",
     "LC_",
-    "PATH",
     "SSH_AUTH_SOCK",
     "TMPDIR",
     "XDG_CONFIG_HOME",
@@ -90,6 +90,8 @@ impl Setting {
 #[derive(Clone, Debug)]
 pub struct Reader {
     folder: PathBuf,
+    program: PathBuf,
+    path: OsString,
     environment: Environment,
     settings: Vec<Setting>,
 }
@@ -97,13 +99,16 @@ pub struct Reader {
 impl Reader {
     /// Reads the configuration that applies in `folder`.
     pub fn open(folder: &Path, environment: &Environment) -> Result<Self, GitError> {
+        let top = work_tree(folder).unwrap_or(folder);
+        let path = child::path_outside(top, environment);
         let mut reader = Self {
             folder: folder.into(),
+            program: child::locate("git".as_ref(), Some(&path)),
+            path,
             environment: environment.clone(),
             settings: Vec::new(),
         };
         let listing = reader.run(["config", "--list", "-z", "--show-scope", "--show-origin"])?;
-        let top = work_tree(folder).unwrap_or(folder);
         let fields: Vec<_> = listing.split_str("\0").collect();
         let entries = fields.as_chunks::<3>().0.iter();
         // Our own overrides have this scope.
@@ -169,13 +174,38 @@ impl Reader {
         &self,
         arguments: impl IntoIterator<Item = S>,
     ) -> Result<Vec<u8>, GitError> {
-        stdout_of(self.command().args(arguments).output()?)
+        self.run_with(|git| git.args(arguments))
     }
 
     pub fn run_with_input(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
-        let mut file = tempfile::tempfile()?;
-        file.write_all(input).and_then(|()| file.rewind())?;
-        stdout_of(self.command().args(arguments).stdin(file).output()?)
+        let input = file_with(input)?;
+        self.run_with(|git| git.args(arguments).stdin(input))
+    }
+
+    /// Runs the command that `complete` makes, and returns what it printed.
+    pub fn run_with(
+        &self,
+        complete: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<Vec<u8>, GitError> {
+        stdout_of(complete(&mut self.command()).output()?)
+    }
+
+    /// The last value of `key`, which is in lower case.
+    pub fn setting(&self, key: &str) -> Option<&Setting> {
+        self.settings.iter().rfind(|it| it.key == key)
+    }
+
+    /// The folder of the hooks that the user has written, for the work tree at `top`.
+    pub fn hooks_folder(&self, top: &Path, home: &Path) -> PathBuf {
+        let mut folder = match self.setting("core.hookspath") {
+            Some(path) => expand(&path.value.to_str_lossy(), top, home),
+            None => common_folder(top).join("hooks"),
+        };
+        // Husky keeps its own stubs in `.husky/_`, and those run the user's hooks in `.husky`.
+        if folder.ends_with("_") {
+            folder.pop();
+        }
+        folder
     }
 
     /// The tracked files that differ from HEAD, by their path from the top of the work tree.
@@ -230,8 +260,8 @@ impl Reader {
             let name = name.to_string_lossy();
             (INHERITED.iter()).any(|it| *it == name || it.ends_with('_') && name.starts_with(it))
         });
-        let mut git = Command::new(child::locate("git".as_ref(), &self.environment));
-        git.env_clear().envs(inherited);
+        let mut git = Command::new(&self.program);
+        git.env_clear().envs(inherited).env("PATH", &self.path);
         git.env("GIT_TERMINAL_PROMPT", "0");
         // A filter's name can hold `=`, so these cannot be given with `-c`.
         let overrides = self.overrides();
@@ -281,6 +311,13 @@ pub async fn run_for_user(
     git.env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null());
     let output = stdout_of(git.kill_on_drop(true).output().await?)?;
     Ok(output.to_str_lossy().into())
+}
+
+/// A temporary file to read `content` from.
+pub fn file_with(content: &[u8]) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(content).and_then(|()| file.rewind())?;
+    Ok(file)
 }
 
 fn stdout_of(output: Output) -> Result<Vec<u8>, GitError> {

@@ -49,7 +49,7 @@ impl Address {
         let name = format!("{prefix}{VERSION}.sock");
         let in_state = state.join("run").join(&name);
         let socket = match in_state.as_os_str().len() <= LONGEST_SOCKET_PATH
-            && places::create_private_folder(&state.join("run")).is_ok()
+            && vibing_tools::private::create_folder(&state.join("run")).is_ok()
         {
             true => in_state,
             false => Path::new(&format!("/tmp/vibing-{}", user())).join(name),
@@ -64,7 +64,7 @@ impl Address {
     /// Creates the socket's folder, and makes sure that only this user can use it.
     pub fn prepare_folder(&self) -> io::Result<()> {
         let folder = self.folder();
-        places::create_private_folder(folder)?;
+        vibing_tools::private::create_folder(folder)?;
         let metadata = fs::symlink_metadata(folder)?;
         if metadata.uid() != user() || metadata.mode() & 0o022 != 0 {
             return Err(io::Error::other(format!(

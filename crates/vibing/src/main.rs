@@ -19,6 +19,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use vibing_tools::sandbox::helper;
 
 /// Any error, as one line for the user.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -49,12 +50,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
-        Command::Chats(command) => block_on(cli::chats::run(command)),
-        Command::Reports(command) => block_on(cli::reports::run(command)),
-        Command::Mcp => block_on(mcp::serve()),
-        Command::Serve { on_demand } => block_on(server::run(on_demand)),
-        Command::Daemon => relay::run(),
+    helper::declare();
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let outcome = match arguments.split_first() {
+        Some((first, rest)) if first == helper::NAME => helper::run(rest).map_err(Into::into),
+        _ => run(Arguments::parse().command),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -62,6 +62,16 @@ fn main() -> ExitCode {
             terminal::note(&format!("vibing: {error}"));
             ExitCode::FAILURE
         }
+    }
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Chats(command) => block_on(cli::chats::run(command)),
+        Command::Reports(command) => block_on(cli::reports::run(command)),
+        Command::Mcp => block_on(mcp::serve()),
+        Command::Serve { on_demand } => block_on(server::run(on_demand)),
+        Command::Daemon => relay::run(),
     }
 }
 

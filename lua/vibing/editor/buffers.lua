@@ -144,6 +144,17 @@ function M.acknowledge(request)
   end
 end
 
+---Writes a buffer as `:update` would, at the user's wish. A file that has changed on disk is left alone.
+---@param request { buf: integer }
+function M.save(request)
+  if vim.b[request.buf].vibing_stamp ~= paths.stamp(M.path(request.buf)) then
+    error("the file has changed since it was read", 0)
+  end
+  vim.api.nvim_buf_call(request.buf, function()
+    vim.cmd("silent update")
+  end)
+end
+
 ---Reads a clean buffer again if its file has changed, with no prompt.
 ---@param buf integer
 function M.reload(buf)

@@ -27,7 +27,7 @@ use vibing_tools::editor::Viewers;
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::Ledger;
 use vibing_tools::registry::{Context, Reads, Registry};
-use vibing_tools::shell::Shell;
+use vibing_tools::shell::{self, Shell};
 use vibing_tools::user::{Answer, Approval, User};
 use vibing_tools::workspace::Workspace;
 
@@ -276,6 +276,11 @@ impl Turn {
             self.record(history, entry);
         }
         let outcome = steps::run(self, history).await;
+        // A job may have created a protected file since the last command.
+        shell::review(&self.context).await;
+        for warning in self.context.ledger.take_warnings() {
+            self.host.event(Event::Note(warning));
+        }
         // Work that a tool ends is seldom taken up again, and many can be done in a minute.
         if !self.final_tools.is_empty() {
             self.engine.release();

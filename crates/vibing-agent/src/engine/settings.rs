@@ -175,6 +175,7 @@ impl Settings {
         let chat_folders = app.places.chat_folders(&app.options.chat, &self.folder);
         Setup {
             permissions: &app.options.permissions,
+            sandbox: &app.options.sandbox,
             declared: self.lists.clone(),
             chat,
             root: &self.root,

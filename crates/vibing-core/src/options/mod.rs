@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use permissions::{Action, PermissionMode, Permissions, Rule};
+pub use permissions::{Action, PermissionMode, Permissions, Rule, Sandbox};
 pub use ui::{
     Gradient, Keymaps, Marker, MarkerPatterns, Position, Preview, ResultDisplay, Ui, Window,
 };
@@ -23,6 +23,7 @@ pub struct Options {
     pub providers: BTreeMap<String, Provider>,
     pub chat: Chat,
     pub permissions: Permissions,
+    pub sandbox: Sandbox,
     pub preview: Preview,
     pub query: ui::Query,
     pub keymaps: Keymaps,

@@ -1,4 +1,4 @@
-//! The `permissions` options, as they were written. `policy` compiles and applies them.
+//! The `permissions` and `sandbox` options, as they were written. `policy` compiles and applies them.
 
 use std::fmt;
 
@@ -10,22 +10,41 @@ use serde::{Deserialize, Serialize};
 pub struct Permissions {
     /// What happens to a call that no list settles. See |vibing-permission-modes|.
     pub mode: PermissionMode,
-    /// Calls that go ahead. An empty list allows every tool.
+    /// Calls that go ahead. An empty list allows every tool, and keeps commands in the sandbox.
     #[schemars(extend("default" = Permissions::DEFAULT_ALLOW))]
     pub allow: Option<Vec<String>>,
     /// Calls that ask first.
     pub ask: Vec<String>,
-    /// Calls that are refused, in every mode. If you allow or ask for some shell commands and give
-    /// no `deny`, the default is lifted, and other commands ask.
-    #[schemars(extend("default" = Permissions::DEFAULT_DENY))]
-    pub deny: Option<Vec<String>>,
+    /// Calls that are refused, in every mode.
+    pub deny: Vec<String>,
     /// Rules by path, program, regular expression or domain. See |vibing-rules|.
     pub rules: Vec<Rule>,
 }
 
 impl Permissions {
     pub const DEFAULT_ALLOW: [&str; 6] = ["Read", "Edit", "Write", "Glob", "Grep", "Skill"];
-    pub const DEFAULT_DENY: [&str; 1] = ["Bash"];
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Sandbox {
+    /// Run commands in the sandbox, with no question. If false, they ask. See |vibing-sandbox|.
+    pub enabled: bool,
+    /// Further folders that commands can read. A path may start with `~`, or count from the top of
+    /// the work tree.
+    pub read: Vec<String>,
+    /// Further folders that commands can change. A reject may not be able to undo that.
+    pub write: Vec<String>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            read: Vec::new(),
+            write: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

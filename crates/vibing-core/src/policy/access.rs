@@ -8,8 +8,7 @@ pub enum Access {
     /// Reading text in which a secret was found, though the file's name does not say so.
     Secret(Place),
     Write(Place),
-    /// A shell command line.
-    Shell(String),
+    Shell(ShellCall),
     /// Ex commands or Lua, which count as a shell line that cannot be parsed.
     Script(String),
     Fetch {
@@ -24,6 +23,25 @@ pub enum Access {
     },
 }
 
+/// A command line, and what the model asks for beyond the usual sandbox.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ShellCall {
+    pub line: String,
+    pub wants_network: bool,
+    pub wants_no_sandbox: bool,
+    pub reads: Vec<Place>,
+    pub writes: Vec<Place>,
+}
+
+impl From<&str> for ShellCall {
+    fn from(line: &str) -> Self {
+        Self {
+            line: line.into(),
+            ..Self::default()
+        }
+    }
+}
+
 /// A path, both as it was spelled and as it resolves. Both are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -31,6 +49,17 @@ pub struct Place {
     pub spelled: PathBuf,
     /// With links followed, as far as the path exists.
     pub resolved: PathBuf,
+}
+
+impl Place {
+    /// For a path that has no links in it.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        let resolved = path.into();
+        Self {
+            spelled: resolved.clone(),
+            resolved,
+        }
+    }
 }
 
 /// A question to the file system. `folder` is canonical, and is where a relative path starts.

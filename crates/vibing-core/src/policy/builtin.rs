@@ -55,6 +55,13 @@ pub(super) fn is_protected(place: &Place, root: &Path) -> bool {
     })
 }
 
+/// Whether a file or folder of this name is protected wherever it is.
+pub fn is_protected_name(name: &str) -> bool {
+    let mut names = PROTECTED_NAMES.iter();
+    name.starts_with('.') && names.any(|it| it.eq_ignore_ascii_case(name))
+        || name.ends_with(".vibing")
+}
+
 /// Both spellings in lower case, without the project's own folder, whatever that is called.
 fn spellings(place: &Place, root: &Path) -> impl Iterator<Item = String> {
     let differs = place.spelled.as_os_str() != place.resolved.as_os_str();

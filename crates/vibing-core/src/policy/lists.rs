@@ -40,7 +40,7 @@ impl Lists {
     /// The lists of a new chat.
     pub fn configured(permissions: &Permissions) -> Self {
         let owned = |rules: &[&str]| rules.iter().map(|rule| (*rule).to_owned()).collect();
-        let mut lists = Self {
+        Self {
             mode: permissions.mode,
             allow: match &permissions.allow {
                 None => owned(&Permissions::DEFAULT_ALLOW),
@@ -48,17 +48,8 @@ impl Lists {
                 Some(rules) => rules.clone(),
             },
             ask: permissions.ask.clone(),
-            deny: permissions.deny.clone().unwrap_or_default(),
-        };
-        let opening = permissions
-            .rules
-            .iter()
-            .filter(|rule| rule.action != Action::Deny);
-        let mut tools = opening.flat_map(|rule| &rule.tools);
-        if permissions.deny.is_none() && !lists.opens_shell() && !tools.any(|tool| is_shell(tool)) {
-            lists.deny = owned(&Permissions::DEFAULT_DENY);
+            deny: permissions.deny.clone(),
         }
-        lists
     }
 
     /// What a chat's frontmatter says. A key that it leaves out is as configured.
@@ -69,35 +60,18 @@ impl Lists {
         deny: Option<Vec<String>>,
         configured: &Self,
     ) -> Self {
-        let lifts = deny.is_none()
-            && allow
-                .iter()
-                .chain(&ask)
-                .flatten()
-                .any(|rule| is_shell(rule));
-        let mut lists = Self {
+        Self {
             mode: mode.unwrap_or(configured.mode),
             allow: allow.unwrap_or_else(|| configured.allow.clone()),
             ask: ask.unwrap_or_else(|| configured.ask.clone()),
             deny: deny.unwrap_or_else(|| configured.deny.clone()),
-        };
-        if lifts {
-            lists.deny.retain(|rule| !same(rule, "Bash"));
         }
-        lists
     }
 
     /// Fails on the first invalid rule.
     pub fn check(&self) -> Result<(), RuleError> {
         let mut rules = self.allow.iter().chain(&self.ask).chain(&self.deny);
         rules.try_for_each(|rule| Pattern::parse(rule).map(drop))
-    }
-
-    fn opens_shell(&self) -> bool {
-        self.allow
-            .iter()
-            .chain(&self.ask)
-            .any(|rule| is_shell(rule))
     }
 
     pub fn list(&self, action: Action) -> &[String] {
@@ -154,6 +128,11 @@ impl Lists {
         }
         let others_run =
             blocking.tool.edits() || blocking.tool.needs_nothing() || covered(&self.allow, blocker);
+        let others = if blocking.tool.is("bash") && !others_run {
+            "other commands now run in the sandbox"
+        } else {
+            "its other calls now ask"
+        };
         if !bare || others_run && list == Action::Ask {
             return Some(format!(
                 "{blocker} in the {list} list overrides {rule}. `/{list} -{blocker}` removes it."
@@ -163,9 +142,7 @@ impl Lists {
         if others_run {
             self.insert(Action::Ask, blocker);
         }
-        Some(format!(
-            "Removed {blocker} from the {list} list: its other calls now ask."
-        ))
+        Some(format!("Removed {blocker} from the {list} list: {others}."))
     }
 
     fn insert(&mut self, action: Action, rule: &str) {
@@ -219,6 +196,11 @@ impl Lists {
                 .allow
                 .iter()
                 .any(|ours| same(ours, rule) || same(ours, "Bash") && rule.ends_with("*)")),
+            // `*` does not reach outside the sandbox.
+            _ if pattern.tool.widens_sandbox() => {
+                let named = self.allow.iter().filter(|ours| !ours.trim().ends_with('*'));
+                covered(&named.cloned().collect::<Vec<_>>(), rule)
+            }
             None if ["Glob", "Grep"].iter().any(|tool| same(rule, tool))
                 && covered(&self.allow, "Read") =>
             {
@@ -255,10 +237,6 @@ impl Lists {
             added.any(|added| covered(&[rule.to_owned()], added))
         })
     }
-}
-
-fn is_shell(rule: &str) -> bool {
-    Pattern::parse(rule).is_ok_and(|pattern| pattern.tool.is_shell())
 }
 
 fn same(a: &str, b: &str) -> bool {

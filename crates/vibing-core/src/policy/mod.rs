@@ -19,10 +19,10 @@ mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use access::{Access, Lookup, Place, Resolver};
-pub use builtin::PROTECTED_NAMES;
+pub use access::{Access, Lookup, Place, Resolver, ShellCall};
+pub use builtin::{PROTECTED_NAMES, is_protected_name};
 pub use imported::ImportedRules;
-pub use judge::{Policy, Verdict};
+pub use judge::{Confinement, GitAccess, Hiding, Policy, Verdict};
 pub use lists::{Lists, Widening};
 pub use pattern::{RuleError, split_rule};
-pub use site::{Autorun, AutorunFiles, Site};
+pub use site::{Autorun, AutorunFiles, SandboxFacts, Site};

@@ -94,6 +94,24 @@ impl PathPattern {
         .then(|| format!("/{}/{glob}", escape(&base.to_string_lossy())))
     }
 
+    /// The part before the first wildcard, from each folder that the pattern can start in.
+    pub fn fixed_parts(&self, site: &Site) -> Vec<PathBuf> {
+        let bases: &[&Path] = match self.anchor {
+            Anchor::Anywhere => &[],
+            Anchor::Project | Anchor::Beside => &[&site.root],
+            Anchor::Slash => &[&site.root, Path::new("/")],
+            Anchor::Home => &[&site.home],
+            Anchor::Root => &[Path::new("/")],
+        };
+        let parts = self.glob.split('/').take_while(|it| first_wildcard(it).is_none());
+        let add = |path: PathBuf, part: &str| match part {
+            ".." => path.parent().unwrap_or(&path).to_owned(),
+            "" => path,
+            _ => path.join(part.replace('\\', "")),
+        };
+        bases.iter().map(|base| parts.clone().fold(base.to_path_buf(), add)).collect()
+    }
+
     /// Whether the pattern is this one file, and not a folder above it or a wildcard.
     pub fn names_file(&self, place: &Place) -> bool {
         let name = place.resolved.file_name().unwrap_or_default();

@@ -12,6 +12,12 @@ pub struct RuleError {
     pub problem: String,
 }
 
+/// Rules name these as they name tools. They are the ways in which a command can get more than the
+/// sandbox gives.
+pub(super) const UNCONFINED: &str = "unconfined";
+pub(super) const NETWORK: &str = "network";
+pub(super) const WRITABLE: &str = "writable";
+
 /// The tool and the argument of `Tool(argument)`.
 pub fn split_rule(rule: &str) -> Option<(&str, &str)> {
     let (tool, rest) = rule.trim().split_once('(')?;
@@ -54,7 +60,7 @@ impl Pattern {
         let scope = match tool.0.as_str() {
             _ if argument.is_empty() => return Err("the brackets are empty".into()),
             _ if argument == "*" => None,
-            "bash" => Some(Scope::Command(CommandPattern::parse(argument)?)),
+            "bash" | UNCONFINED | NETWORK => Some(Scope::Command(CommandPattern::parse(argument)?)),
             "webfetch" => Some(Scope::Domain(DomainPattern::parse(argument)?)),
             _ if argument.starts_with('!') && tool.takes_paths() => {
                 return Err("`!` works only in the `paths` of `permissions.rules`".into());
@@ -112,6 +118,16 @@ impl ToolPattern {
         }
     }
 
+    /// Whether it is `key` itself, and not a wildcard that matches it.
+    pub fn is(&self, key: &str) -> bool {
+        self.0 == key
+    }
+
+    /// Whether allowing it lets a command or a script do more than the sandbox does.
+    pub fn widens_sandbox(&self) -> bool {
+        self.is_shell() || [UNCONFINED, NETWORK, WRITABLE].contains(&self.0.as_str())
+    }
+
     pub fn is_wild(&self) -> bool {
         self.0.ends_with('*')
     }
@@ -130,7 +146,7 @@ impl ToolPattern {
 
     pub fn takes_paths(&self) -> bool {
         let looks = ["read", "glob", "grep", "lsp", "diagnostics", "editor"];
-        self.edits() || looks.contains(&self.0.as_str())
+        self.edits() || self.is(WRITABLE) || looks.contains(&self.0.as_str())
     }
 }
 

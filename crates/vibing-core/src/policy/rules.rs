@@ -1,6 +1,7 @@
 //! The rules of one action, compiled from a list and from `permissions.rules`.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use regress::Regex;
 use url::Url;
@@ -8,7 +9,7 @@ use url::Url;
 use super::access::{Place, Resolver};
 use super::command::{CommandPattern, Likeness};
 use super::paths::{PathPattern, PathSet};
-use super::pattern::{DomainPattern, Pattern, RuleError, Scope, ToolPattern, wildcard};
+use super::pattern::{DomainPattern, Pattern, RuleError, Scope, ToolPattern, UNCONFINED, wildcard};
 use super::shell::{Command, Scraps, Word, program_name};
 use super::site::Site;
 use crate::options::{self, Action};
@@ -170,8 +171,17 @@ impl Rule {
         self.tools.iter().any(|tool| tool.matches(key))
     }
 
+    /// As [`Self::names`], but a wildcard does not count.
+    pub fn spells_out(&self, key: &str) -> bool {
+        self.tools.iter().any(|tool| tool.is(key))
+    }
+
+    pub fn is_wild(&self) -> bool {
+        self.tools.iter().all(ToolPattern::is_wild)
+    }
+
     /// A tool is judged by what it does, so a rule for `Read` is one for Grep too.
-    fn applies(&self, Subject { tool, act }: Subject) -> bool {
+    fn applies(&self, Subject { tool, act }: Subject, restricts: bool) -> bool {
         self.names(tool)
             || match act {
                 Act::Read(_) => self.names("read"),
@@ -179,7 +189,9 @@ impl Rule {
                 Act::Write(_) => {
                     self.names("edit") || self.names("write") && (tool == "bash" || !self.is_bare())
                 }
-                Act::Line(_) | Act::Command(_) => self.names("bash"),
+                Act::Line(_) | Act::Command(_) => {
+                    self.names("bash") || !restricts && tool == "bash" && self.spells_out(UNCONFINED)
+                }
                 Act::Fetch(_) => self.names("webfetch"),
                 Act::Call | Act::Use(_) => false,
             }
@@ -284,9 +296,27 @@ impl RuleSet {
         (self.rules.iter()).any(|rule| !rule.is_bare() && rule.names(key))
     }
 
+    /// For each path in the rules for the tool `key`, the part before its first wildcard.
+    pub fn fixed_paths(&self, key: &str, site: &Site) -> Vec<PathBuf> {
+        let rules = self.rules.iter().filter(|rule| rule.spells_out(key));
+        let paths = rules.flat_map(|rule| &rule.scopes).filter_map(|scope| match scope {
+            Scope::Path(path) if !path.negated => Some(path.fixed_parts(site)),
+            _ => None,
+        });
+        paths.flatten().collect()
+    }
+
+    /// The names of the rules that single out files. They change when such a rule does.
+    pub fn file_rules(&self) -> impl Iterator<Item = &str> {
+        let is_for_files = |rule: &&Rule| rule.tools.iter().any(|it| it.takes_paths() || it.is_wild());
+        let rules = self.rules.iter().filter(|rule| !rule.is_bare());
+        rules.filter(is_for_files).map(|rule| rule.name.as_str())
+    }
+
     /// The first rule for a command whose words are all among `scraps`.
     pub fn spelled_by(&self, scraps: &Scraps) -> Option<Hit<'_>> {
-        self.rules.iter().find_map(|rule| {
+        let mut rules = self.rules.iter().filter(|rule| rule.names("bash"));
+        rules.find_map(|rule| {
             let spelled =
                 |scope: &&Scope| matches!(scope, Scope::Command(it) if it.is_among(scraps));
             Some(Hit {
@@ -303,10 +333,10 @@ impl RuleSet {
             Act::Read(place) | Act::Write(place) => self.path_hits(place, site),
             _ => Vec::new(),
         };
-        hits.retain(|hit| hit.rule.applies(subject));
+        hits.retain(|hit| hit.rule.applies(subject, self.loose));
         let others = self
             .candidates(subject.act)
-            .filter(|rule| rule.applies(subject));
+            .filter(|rule| rule.applies(subject, self.loose));
         hits.extend(others.filter_map(|rule| self.hit(rule, subject, site)));
         hits.sort_by_key(|hit| (!hit.sure, hit.is_bare()));
         hits

@@ -21,6 +21,7 @@ pub struct Site {
     /// Further folders in which every change asks: chats, grants, configuration.
     pub protected: Vec<PathBuf>,
     pub autorun: Option<Arc<dyn AutorunFiles>>,
+    pub sandbox: Option<Arc<dyn SandboxFacts>>,
 }
 
 /// Why a file would later run by itself, so that changing it is as good as running a command.
@@ -40,6 +41,29 @@ pub enum Autorun {
 /// Finding these files takes I/O, which the policy leaves to its caller.
 pub trait AutorunFiles: Debug + Send + Sync {
     fn kind_of(&self, place: &Place) -> Option<Autorun>;
+
+    /// Those that can be listed, which are all but the build files. They need not exist.
+    fn listed(&self) -> Vec<PathBuf>;
+}
+
+/// What the policy has to know about the machine and the repository to place a command.
+pub trait SandboxFacts: Debug + Send + Sync {
+    /// Why commands cannot be confined, as part of a sentence.
+    fn problem(&self) -> Option<String>;
+
+    /// Whether a path is in a toolchain or a package cache.
+    fn is_dependency(&self, path: &Path) -> bool;
+
+    /// The names of the git hooks that are installed.
+    fn git_hooks(&self) -> Vec<String>;
+
+    fn signs_commits(&self) -> bool;
+
+    /// Whether git's history is known to hold a file that commands may not read.
+    fn history_has_hidden_files(&self) -> bool;
+
+    /// Whether the user has agreed to staging in this turn, and its commit is still to come.
+    fn is_commit_approved(&self) -> bool;
 }
 
 impl Site {
@@ -59,6 +83,11 @@ impl Site {
     /// Whether a file belongs to the project.
     pub fn holds(&self, place: &Place) -> bool {
         self.is_project() && place.resolved.starts_with(&self.root)
+    }
+
+    /// Whether a file belongs to a toolchain or a package cache.
+    pub fn is_dependency(&self, place: &Place) -> bool {
+        (self.sandbox.as_ref()).is_some_and(|it| it.is_dependency(&place.resolved))
     }
 
     /// Whether a file's name or place says that it holds secrets.

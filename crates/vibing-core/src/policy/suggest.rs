@@ -25,7 +25,7 @@ pub(super) fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|entry| entry == word)
 }
 
-pub(super) fn command(command: &Command, exact: bool) -> Option<String> {
+pub(super) fn command(tool: &str, command: &Command, exact: bool) -> Option<String> {
     let words = if command.guarded {
         &command.written
     } else {
@@ -44,7 +44,7 @@ pub(super) fn command(command: &Command, exact: bool) -> Option<String> {
     });
     let text = quoted.collect::<Option<Vec<_>>>()?.join(" ");
     Some(format!(
-        "Bash({text}{})",
+        "{tool}({text}{})",
         if prefix.is_some() { ":*" } else { "" }
     ))
 }

@@ -159,6 +159,16 @@ pub fn is_secret_path(path: &str) -> bool {
     is_secret && !is_translation && !words().any(|word| PUBLIC_WORDS.contains(&word))
 }
 
+/// Whether a file is a key or a certificate among a project's test data. Test suites need those, and
+/// they protect nothing.
+pub fn is_test_key(path: &str) -> bool {
+    let folders = ["__fixtures__", "__tests__", "fixtures", "spec", "test", "testdata", "tests"];
+    let endings = [".jks", ".key", ".keystore", ".p12", ".pem", ".pfx"];
+    !path.starts_with('/')
+        && endings.iter().any(|it| path.ends_with(it))
+        && path.split('/').any(|it| folders.contains(&it))
+}
+
 fn without_backup_ending(name: &str) -> &str {
     let mut shorter = BACKUP_ENDINGS.iter().filter_map(|it| name.strip_suffix(it));
     shorter.next().unwrap_or(name)

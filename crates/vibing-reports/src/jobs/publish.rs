@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::publish::{Obsidian, Page, Target, Wiki, slug};
-use vibing_agent::{App, engine, places};
+use vibing_agent::{App, engine};
 use vibing_core::secrets;
 use vibing_tools::git::run_for_user;
 
@@ -69,7 +69,7 @@ fn to_vault(app: &App, root: &Path, obsidian: &Obsidian, page: &Page) -> Result<
 /// In a clone of its own, which is gone afterwards.
 async fn to_wiki(app: &App, root: &Path, wiki: &Wiki, page: &Page) -> Result<String, Failure> {
     let clone = app.places.state.join(format!("wiki-{}", engine::new_id()));
-    places::create_private_folder(&clone).map_err(failed("create", &clone))?;
+    vibing_tools::private::create_folder(&clone).map_err(failed("create", &clone))?;
     let local = app.places.expand(&wiki.repository, root);
     let repository = if local.exists() {
         local.to_string_lossy()

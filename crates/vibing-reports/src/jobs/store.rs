@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::report::is_same_report;
-use vibing_agent::{App, places, unversioned};
+use vibing_agent::{App, unversioned};
 
 use super::failed;
 
@@ -26,7 +26,7 @@ pub fn folder(app: &App, root: &Path) -> Result<PathBuf, String> {
 
 /// Saves `text` as `NAME.md`, or as `NAME_2.md` and so on if that holds something else.
 pub fn save(folder: &Path, name: &str, text: &str) -> Result<PathBuf, String> {
-    places::create_private_folder(folder).map_err(failed("create", folder))?;
+    vibing_tools::private::create_folder(folder).map_err(failed("create", folder))?;
     let names = (2..).map(|number| format!("{name}_{number}.md"));
     let names = [format!("{name}.md")].into_iter().chain(names);
     create(names.map(|it| folder.join(it)), text.as_bytes(), |old| {

@@ -162,6 +162,12 @@ impl Editors {
         self.insist(&*editor, editor.replace(buffer, content)).await
     }
 
+    /// Runs an operation in the editor that has `buffer`.
+    pub async fn call_on(&self, buffer: &Buffer, operation: &str, arguments: Value) -> Answer<Value> {
+        let editor = self.holder(buffer)?;
+        self.insist(&*editor, editor.call(operation, arguments)).await
+    }
+
     pub async fn acknowledge(&self, buffer: &Buffer) -> Answer<()> {
         let editor = self.holder(buffer)?;
         self.insist(&*editor, editor.acknowledge(buffer)).await

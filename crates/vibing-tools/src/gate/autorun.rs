@@ -12,10 +12,10 @@ use vibing_core::environment::Environment;
 use vibing_core::policy::{Autorun, AutorunFiles, PROTECTED_NAMES, Place, Site};
 
 use super::claude_settings;
-use super::scripts::{expand, scripts_run_by, sourced_by, text_of};
+use super::scripts::{scripts_run_by, sourced_by, text_of};
 use super::servers::ServerTrust;
-use crate::git::{self, Reader};
-use crate::workspace::resolve;
+use crate::git::Reader;
+use crate::workspace::{expand, resolve};
 
 /// In the home folder, beside [`PROTECTED_NAMES`].
 const IN_HOME: [&str; 9] = [
@@ -181,6 +181,11 @@ impl AutorunFiles for Finder {
         let (_, kind) = found.find(|(path, _)| place.resolved.starts_with(path))?;
         Some(*kind)
     }
+
+    fn listed(&self) -> Vec<PathBuf> {
+        let found = self.found.get_or_init(|| self.find()).iter();
+        found.map(|(path, _)| path.clone()).collect()
+    }
 }
 
 /// Where `path` leads, and where the links inside it lead.
@@ -207,15 +212,7 @@ fn git_hooks(top: &Path, home: &Path, environment: &Environment) -> (Vec<PathBuf
         return Default::default();
     };
     let settings = git.settings();
-    let configured = settings.iter().rfind(|it| it.key == "core.hookspath");
-    let mut folder = match configured.map(|it| it.value.to_str_lossy()) {
-        Some(path) => expand(&path, top, home),
-        None => git::common_folder(top).join("hooks"),
-    };
-    // Husky keeps its own stubs in `.husky/_`, and those run the user's hooks in `.husky`.
-    if folder.ends_with("_") {
-        folder.pop();
-    }
+    let folder = git.hooks_folder(top, home);
     let hooks = fs::read_dir(&folder).into_iter().flatten().flatten();
     let hooks = hooks.filter(|hook| !hook.file_name().to_string_lossy().ends_with(".sample"));
     let mut commands: Vec<_> = hooks.filter_map(|hook| text_of(&hook.path())).collect();

@@ -18,9 +18,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use vibing_core::environment::Environment;
-use vibing_core::options::{Action, PermissionMode, Permissions, Rule};
+use vibing_core::options::{self, Action, PermissionMode, Permissions, Rule};
 use vibing_core::policy::{
-    Access, ImportedRules, Lists, Policy, RuleError, Site, Verdict, Widening,
+    Access, Confinement, GitAccess, ImportedRules, Lists, Policy, RuleError, Site, Verdict, Widening,
 };
 
 pub use grants::{Grant, GrantError, Grants};
@@ -28,7 +28,8 @@ pub use servers::{LanguageServer, ServerTrust};
 pub use wording::visible;
 
 use crate::git::Checkout;
-use crate::user::{Answer, Scope, User};
+use crate::sandbox::Sandbox;
+use crate::user::{Answer, Approval, Scope, User};
 use crate::workspace::resolve;
 use lookup::lookup;
 use trust::Standing;
@@ -48,6 +49,7 @@ pub enum ChangeError {
 
 pub struct Setup<'a> {
     pub permissions: &'a Permissions,
+    pub sandbox: &'a options::Sandbox,
     /// What the chat's frontmatter says. Without a chat, [`Lists::configured`].
     pub declared: Lists,
     /// The id that the chat's grants are kept under.
@@ -89,6 +91,7 @@ struct Chat {
     rules: Vec<Rule>,
     imported: ImportedRules,
     servers: Arc<ServerTrust>,
+    sandbox: Arc<Sandbox>,
     site: Site,
     environment: Environment,
     grants: Grants,
@@ -140,6 +143,7 @@ impl Gate {
         let nowhere = Path::new("/nonexistent");
         let setup = Setup {
             permissions,
+            sandbox: &options::Sandbox::default(),
             declared: Lists::configured(permissions),
             chat: "",
             root,
@@ -171,6 +175,7 @@ impl Gate {
             state: resolve(setup.state_dir),
             protected: protected.map(resolve).collect(),
             autorun: None,
+            sandbox: None,
         };
         let servers = Arc::new(ServerTrust::new(site.root.clone(), grants.clone()));
         let finder = autorun::Finder::new(
@@ -180,12 +185,16 @@ impl Gate {
             servers.clone(),
         );
         site.autorun = Some(Arc::new(finder));
+        let environment = setup.environment.clone();
+        let sandbox = Arc::new(Sandbox::new(setup.sandbox, site.clone(), environment));
+        site.sandbox = Some(sandbox.clone());
         let chat = Arc::new(Chat {
             id: setup.chat.into(),
             configured,
             rules: setup.permissions.rules.clone(),
             imported: claude_settings::rules(&site, &setup.environment),
             servers,
+            sandbox,
             checkout: Mutex::new(Checkout::of(&site.root)),
             site,
             environment: setup.environment,
@@ -253,23 +262,26 @@ impl Gate {
     }
 
     /// Decides on a call, asking the user if need be. `preview` gives the unified diff of a change,
-    /// and is called only if the user is asked.
+    /// and is called only if the user is asked. For a command that is to run in the sandbox, this
+    /// returns what it can do there.
     pub async fn authorise(
         &self,
         tool: &str,
         accesses: &[Access],
         preview: impl FnOnce() -> Option<String> + Send,
-    ) -> Result<(), Refusal> {
-        if self.question(tool, accesses)?.is_none() {
-            return Ok(());
+    ) -> Result<Option<Confinement>, Refusal> {
+        let verdict = self.unless_denied(tool, accesses)?;
+        if verdict.action == Action::Allow {
+            return Ok(verdict.confinement);
         }
         let chat = &self.chat;
         let _turn = chat.asking.lock().await;
         // The answer to the call ahead of this one may have settled it.
-        let Some(verdict) = self.question(tool, accesses)? else {
-            return Ok(());
-        };
-        let Verdict { reason, grants, .. } = verdict.clone();
+        let verdict = self.unless_denied(tool, accesses)?;
+        if verdict.action == Action::Allow {
+            return Ok(verdict.confinement);
+        }
+        let Verdict { reason, grants, confinement, .. } = verdict.clone();
         let mut approval = wording::approval(tool, accesses, verdict, preview(), &chat.site);
         approval.is_secret = approval.language == "diff"
             && accesses.iter().any(|access| {
@@ -288,19 +300,27 @@ impl Gate {
                     grants::log(chat.grants.add(&chat.id, scope, &grants));
                 }
                 // The rules may have become stricter while the question waited.
-                self.question(tool, accesses).map(drop)
+                let now = self.unless_denied(tool, accesses)?.confinement;
+                if let Some(read_only) = now.filter(|it| it.read_only.is_some()) {
+                    return Ok(Some(read_only));
+                }
+                if let Some(agreed) = &confinement {
+                    if !agreed.project_grants.is_empty() {
+                        grants::log(chat.grants.add(&chat.id, Scope::Project, &agreed.project_grants));
+                    }
+                    chat.sandbox.set_commit_approved(agreed.git == GitAccess::Stage);
+                }
+                Ok(confinement)
             }
         }
     }
 
-    /// What the user has to be asked, if anything.
-    fn question(&self, tool: &str, accesses: &[Access]) -> Result<Option<Verdict>, Refusal> {
+    fn unless_denied(&self, tool: &str, accesses: &[Access]) -> Result<Verdict, Refusal> {
         let verdict = self.verdict(tool, accesses);
-        match verdict.action {
-            Action::Allow => Ok(None),
-            Action::Ask => Ok(Some(verdict)),
-            Action::Deny => Err(Refusal(verdict.reason)),
+        if verdict.action == Action::Deny {
+            return Err(Refusal(verdict.reason));
         }
+        Ok(verdict)
     }
 
     /// What a call would get, with nobody asked.
@@ -317,16 +337,24 @@ impl Gate {
                 read_only.as_deref(),
                 &lookup,
             ),
-            Err(error) => Verdict {
-                action: Action::Deny,
-                reason: error.to_string(),
-                grants: Vec::new(),
-            },
+            Err(error) => Verdict::new(Action::Deny, error.to_string()),
         }
     }
 
     pub fn site(&self) -> &Site {
         &self.chat.site
+    }
+
+    pub fn sandbox(&self) -> &Arc<Sandbox> {
+        &self.chat.sandbox
+    }
+
+    /// Asks a question that no rule is about. Returns whether the answer is yes.
+    pub async fn confirm(&self, question: Approval) -> bool {
+        let _turn = self.chat.asking.lock().await;
+        let mode = self.compiled.lock().policy.mode();
+        mode != PermissionMode::DontAsk
+            && matches!(self.chat.user.approve(question).await, Answer::Yes(_))
     }
 
     /// What could not be read in Claude Code's settings files.
@@ -360,7 +388,7 @@ impl Gate {
     }
 
     /// The policy as of now. Another chat or Neovim may have given or withdrawn a grant.
-    fn policy(&self) -> Result<Arc<Policy>, RuleError> {
+    pub fn policy(&self) -> Result<Arc<Policy>, RuleError> {
         let chat = &self.chat;
         let grants = chat.grants.list(&chat.id);
         let mut compiled = self.compiled.lock();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::workspace::{disk, resolve};
+use crate::workspace::{disk, expand, resolve};
 
 const SCRIPT_EXTENSIONS: [&str; 14] = [
     "bash", "cjs", "exs", "fish", "js", "lua", "mjs", "mts", "php", "pl", "py", "rb", "sh", "ts",
@@ -122,10 +122,6 @@ fn scripts_in(command: &str, folders: &[PathBuf], home: &Path) -> Vec<PathBuf> {
         );
     }
     scripts
-}
-
-pub fn expand(path: &str, folder: &Path, home: &Path) -> PathBuf {
-    (path.strip_prefix("~/")).map_or_else(|| folder.join(path), |rest| home.join(rest))
 }
 
 fn is_script(path: &Path) -> bool {

@@ -137,8 +137,13 @@ impl ServerTrust {
         let Ok(inside) = place.resolved.strip_prefix(&self.root) else {
             return false;
         };
-        let refused = self.answered(Some(false));
+        let refused = self.refused();
         refused.iter().any(|server| server.builds_with(inside))
+    }
+
+    /// The servers that the user has said no to.
+    pub fn refused(&self) -> Vec<&'static LanguageServer> {
+        self.answered(Some(false))
     }
 
     /// Holds for this turn only.

@@ -41,6 +41,7 @@ pub(crate) struct World {
     pub state: PathBuf,
     pub user: Arc<Scripted>,
     permissions: Permissions,
+    sandbox: options::Sandbox,
 }
 
 impl World {
@@ -58,6 +59,7 @@ impl World {
             state,
             user: Arc::default(),
             permissions,
+            sandbox: options::Sandbox::default(),
         }
     }
 
@@ -73,6 +75,7 @@ impl World {
         Setup {
             environment: std::env::vars_os().collect(),
             permissions: &self.permissions,
+            sandbox: &self.sandbox,
             declared,
             chat,
             root: &self.root,
@@ -127,6 +130,7 @@ pub(crate) async fn call(
 async fn run(gate: &Gate, line: &str) -> Result<(), Refusal> {
     gate.authorise("Bash", &[Access::Shell(line.into())], || None)
         .await
+        .map(drop)
 }
 
 fn gets(gate: &Gate, call: &str) -> String {

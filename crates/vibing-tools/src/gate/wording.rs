@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use vibing_core::options::Action;
-use vibing_core::policy::{Access, Site, Verdict, Widening, split_rule};
+use vibing_core::policy::{Access, ShellCall, Site, Verdict, Widening, split_rule};
 
 use crate::address::names_private_host;
 use crate::user::Approval;
@@ -20,7 +20,7 @@ pub fn approval(
         Access::Read(place) | Access::Secret(place) | Access::Write(place) => {
             site.show(&place.resolved).into_owned()
         }
-        Access::Shell(text)
+        Access::Shell(ShellCall { line: text, .. })
         | Access::Script(text)
         | Access::Fetch { url: text, .. }
         | Access::Use { argument: text, .. } => text.clone(),
@@ -28,7 +28,11 @@ pub fn approval(
     let mut subjects: Vec<String> = subjects.collect();
     subjects.dedup();
     let (title, language) = match (accesses.first(), subjects.as_slice()) {
-        (Some(Access::Shell(_)), _) => ("Run a command".into(), "sh"),
+        (Some(Access::Shell(_)), _) => match &verdict.confinement {
+            None => ("Run a command outside the sandbox".into(), "sh"),
+            Some(it) if it.has_network => ("Run a command with the network".into(), "sh"),
+            Some(_) => ("Run a command".into(), "sh"),
+        },
         (Some(Access::Script(_)), _) if tool == "Lua" => ("Run Lua in the editor".into(), "lua"),
         (Some(Access::Script(_)), _) => ("Run an Ex command".into(), "vim"),
         (Some(Access::Fetch { .. }), _) => ("Fetch a web page".into(), "text"),
@@ -133,6 +137,7 @@ pub fn explanation(
         action,
         reason,
         grants,
+        ..
     }: Verdict,
 ) -> String {
     match action {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use vibing_core::digest::Digest;
 use vibing_core::merge::{self, Hunk};
 
-use super::private;
+use crate::private;
 
 const FILE: &str = "contents";
 /// After this many differences in a row a content is stored whole, so that reading stays quick.

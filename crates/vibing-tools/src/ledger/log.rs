@@ -12,7 +12,8 @@ use vibing_core::digest::Digest;
 
 use super::contents::Contents;
 use super::record::{Change, Command, Record, Rejection, Root, Side, State};
-use super::{LedgerError, private};
+use super::LedgerError;
+use crate::private;
 
 const VERSION: u32 = 2;
 pub const FILE: &str = "log.jsonl";

@@ -16,7 +16,6 @@ mod layers;
 mod log;
 mod pass;
 mod plan;
-mod private;
 mod record;
 mod reject;
 mod request;
@@ -25,19 +24,22 @@ mod review;
 mod snapshot;
 mod upkeep;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use command::Uncovered;
 pub use command::announce;
 pub use diff::{FileDiff, HunkView, Row};
 pub use reject::Outcome;
 pub use request::Request;
 pub use review::{Kind, PendingFile, Selection};
+pub(crate) use snapshot::entry::Stamp;
 pub use upkeep::{latest, prune, remove_snapshots};
 
 use crate::output::cap;
@@ -46,7 +48,7 @@ use crate::workspace::{Document, FileError, Workspace, blocking, disk, joined};
 use draft::{Draft, Node};
 use head::Repositories;
 use log::Log;
-use record::{Record, Root, State};
+use record::{Change, Record, Root, State};
 
 /// Held from checking a file to writing it, so that two chats cannot overwrite each other.
 static WRITING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
@@ -120,6 +122,16 @@ impl Ledger {
         recovered.map_err(LedgerError::Unfinished)
     }
 
+    /// Runs `work` to its end, though its caller is cancelled. [`Self::idle`] waits for it.
+    pub(crate) fn finish_later(&self, work: impl Future<Output = ()> + Send + 'static, runtime: &Handle) {
+        self.tasks.spawn_on(work, runtime);
+    }
+
+    /// Adds to what the user is told when the running call ends.
+    pub(crate) fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+        self.warnings.lock().extend(warnings);
+    }
+
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.warnings.lock())
     }
@@ -145,6 +157,25 @@ impl Ledger {
                 && seen.insert(&change.path)
         });
         changes.map(|change| change.path.clone()).collect()
+    }
+
+    /// Whether a tool, and not a command, has written `path` or a file in it.
+    pub(crate) fn has_edited(&self, path: &Path) -> bool {
+        let log = self.log();
+        let mut changes = log.pending().map(|(change, _)| change);
+        changes.any(|it| it.command.is_none() && it.path.starts_with(path))
+    }
+
+    /// The files whose last edit went to an unsaved buffer, and that have not been saved since.
+    pub(crate) fn unsaved_edits(&self) -> Vec<PathBuf> {
+        let log = self.log();
+        let is_standing = |it: &Change| matches!(log.state(it.first), State::Pending | State::Accepted);
+        let edits = log.changes.iter().filter(|it| it.turn.is_some() && it.path.is_absolute());
+        let edits = edits.filter_map(|it| Some((&it.path, it.unsaved_over.as_ref().filter(|_| is_standing(it))?)));
+        let on_disk = |path| draft::digest_of(disk::read(path).ok().flatten().as_deref());
+        let edits: BTreeMap<_, _> = edits.collect();
+        let unsaved = edits.into_iter().filter(|(path, over)| on_disk(path) == **over);
+        unsaved.map(|(path, _)| path.clone()).collect()
     }
 
     /// What the model has not yet been told about rejects. It is given only once.

@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use super::log::{self, Log};
 use super::record::Root;
-use super::{command, private, snapshot};
+use super::{command, snapshot};
+use crate::private;
 use crate::project::Project;
 
 /// How long a ledger with nothing pending is kept, for rewinding.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use vibing_core::message::{self, Secrecy, ToolCall, ToolResult, ToolSpec};
-use vibing_core::policy::Access;
+use vibing_core::policy::{Access, ShellCall};
 use vibing_core::secrets::{MODEL_MASK, Scanner};
 
 pub use context::{Context, ReadEntries, Reads};
@@ -15,6 +15,7 @@ pub use tool::{Prepared, Tool, ToolError, spec};
 
 use crate::neovim::trust;
 use crate::output::{OUTPUT_LIMIT, cap};
+use crate::shell::unsaved;
 use tool::Untyped;
 
 /// A set of tools, in the order that the model is told of them. Cheap to clone.
@@ -122,16 +123,20 @@ impl Registry {
         } = prepared?;
         let gate = &context.gate;
         trust::before_change(context, &call.name, &accesses).await;
-        gate.authorise(&call.name, &accesses, preview).await?;
+        let confinement = gate.authorise(&call.name, &accesses, preview).await?;
+        let only_reads = confinement.as_ref().is_some_and(|it| it.read_only.is_some());
+        let run = run(confinement);
         let line = accesses.iter().find_map(|access| match access {
-            Access::Shell(line) | Access::Script(line) => Some(line),
+            Access::Shell(ShellCall { line, .. }) | Access::Script(line) if !only_reads => Some(line),
             _ => None,
         });
+        let is_command = accesses.iter().any(|it| matches!(it, Access::Shell(_)));
+        let unsaved = if is_command { unsaved::offer_to_save(context, !only_reads).await } else { None };
         if line.is_some() || accesses.iter().any(|it| matches!(it, Access::Write(_))) {
             gate.confirm_checkout().await?;
         }
         let Some(line) = line else {
-            return run.await;
+            return Ok(run.await?.with_notes(unsaved));
         };
         let recorded = context.ledger.around(context, line, run).await;
         let (result, warning) = recorded.map_err(|error| {
@@ -141,9 +146,8 @@ impl Registry {
             ))
         })?;
         gate.note_command(line);
-        let mut result = result.unwrap_or_else(|error| ToolResult::error(error.0));
-        (result.content).extend(warning.map(|it| message::text(format!("\n[{it}]"))));
-        Ok(result)
+        let result = result.unwrap_or_else(|error| ToolResult::error(error.0));
+        Ok(result.with_notes(unsaved.into_iter().chain(warning)))
     }
 
     fn find(&self, call: &ToolCall) -> Option<&dyn Untyped> {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use vibing_core::message::{ToolResult, ToolSpec};
-use vibing_core::policy::Access;
+use vibing_core::policy::{Access, Confinement};
 
 use super::Context;
 
@@ -44,8 +44,10 @@ pub trait Tool: Send + Sync + 'static {
 pub struct Prepared<'a> {
     pub(super) accesses: Vec<Access>,
     pub(super) preview: Box<dyn FnOnce() -> Option<String> + Send + 'a>,
-    pub(super) run: BoxFuture<'a, Result<ToolResult, ToolError>>,
+    pub(super) run: Box<dyn FnOnce(Option<Confinement>) -> Running<'a> + Send + 'a>,
 }
+
+type Running<'a> = BoxFuture<'a, Result<ToolResult, ToolError>>;
 
 impl<'a> Prepared<'a> {
     /// `run` is polled only once all of `accesses` are authorised.
@@ -53,10 +55,18 @@ impl<'a> Prepared<'a> {
         accesses: Vec<Access>,
         run: impl Future<Output = Result<ToolResult, ToolError>> + Send + 'a,
     ) -> Self {
+        Self::placed(accesses, |_| run)
+    }
+
+    /// As [`Self::new`], for a command. `run` is told what it can do in the sandbox, if it runs there.
+    pub fn placed<F>(accesses: Vec<Access>, run: impl FnOnce(Option<Confinement>) -> F + Send + 'a) -> Self
+    where
+        F: Future<Output = Result<ToolResult, ToolError>> + Send + 'a,
+    {
         Self {
             accesses,
             preview: Box::new(|| None),
-            run: Box::pin(run),
+            run: Box::new(|confinement| Box::pin(run(confinement))),
         }
     }
 

@@ -7,9 +7,11 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
-use vibing_core::policy::Access;
+use vibing_core::policy::{Access, Confinement, ShellCall};
 use vibing_core::secrets::Scanner;
 
+use super::Background;
+use super::confined::{self, Confined, ReviewIfCancelled};
 use super::job::{FLOOD, Job, State};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
@@ -29,6 +31,15 @@ pub struct Input {
     job: Option<u32>,
     /// With job: end it.
     stop: Option<bool>,
+    /// Give the sandbox the network. Asks.
+    network: Option<bool>,
+    /// Hidden paths that it must read. Asks.
+    read: Option<Vec<String>>,
+    /// Read-only paths that it must change. Asks.
+    write: Option<Vec<String>>,
+    /// Run outside the sandbox, if nothing less will do. Asks.
+    #[serde(rename = "dangerouslyDisableSandbox")]
+    no_sandbox: Option<bool>,
 }
 
 impl Input {
@@ -47,7 +58,10 @@ impl Tool for Bash {
             "Bash",
             "Run a bash command. Each call starts afresh in the working folder, with no stdin. \
              Long output loses its middle. It sees files on disk, not unsaved buffers. Use Read, \
-             Edit, Glob and Grep for files.",
+             Edit, Glob and Grep for files. By default it runs unasked in a sandbox, which can \
+             change the project and a private /tmp, and has toolchains but no secrets, home folder \
+             or network. This chat's jobs share a localhost. Git writes ask, so stage and commit in \
+             one call.",
         )
     }
 
@@ -69,10 +83,22 @@ impl Tool for Bash {
             input.command.take().filter(|line| !line.trim().is_empty()),
             input.job,
         ) {
-            (Some(line), _) => Ok(Prepared::new(
-                vec![Access::Shell(line.clone())],
-                run(line, input, context),
-            )),
+            (Some(line), _) => {
+                let places = |paths: &Option<Vec<String>>| {
+                    let paths = paths.iter().flatten();
+                    paths.map(|it| context.workspace.place(it)).collect()
+                };
+                let call = ShellCall {
+                    line: line.clone(),
+                    wants_network: input.network == Some(true),
+                    wants_no_sandbox: input.no_sandbox == Some(true),
+                    reads: places(&input.read),
+                    writes: places(&input.write),
+                };
+                confined::look_ahead(context, &line).await;
+                let run = |confinement| run(line, input, confinement, context);
+                Ok(Prepared::placed(vec![Access::Shell(call)], run))
+            }
             (None, Some(job)) => Ok(Prepared::new(Vec::new(), attend(job, input, context))),
             (None, None) => Err(ToolError::new(
                 "Give a `command`, or the number of a `job`.",
@@ -81,51 +107,71 @@ impl Tool for Bash {
     }
 }
 
-async fn run(line: String, input: Input, context: &Context) -> Result<ToolResult, ToolError> {
+async fn run(
+    line: String,
+    input: Input,
+    confinement: Option<Confinement>,
+    context: &Context,
+) -> Result<ToolResult, ToolError> {
     let (shell, folder) = (&context.shell, context.workspace.root());
+    let mut notes = confined::review(context).await;
     // The command may move or change the secret files, so they are read first.
     let scanner = context.output_scanner(&line).await;
-    let job = Job::start(
-        &line,
-        folder,
-        context.workspace.environment(),
-        &shell.stopping,
-    )
-    .map_err(|error| {
-        ToolError(format!(
-            "Cannot start bash in {}: {error}",
-            folder.display()
-        ))
-    })?;
-    if input.run_in_background == Some(true) {
-        return Ok(ToolResult::ok(format!(
-            "Started as job {}.",
-            shell.keep(job)
-        )));
-    }
-    let limit = input.limit(USUAL_LIMIT_MS);
-    let (state, output) = wait(&job, limit, &scanner, context).await;
-    let note = match state {
-        State::Running => Some(format!(
-            "Timed out after {limit:?} and was stopped. Raise `timeout`, or use `run_in_background`."
-        )),
-        State::Ended {
-            survivors: true, ..
-        } => Some(format!("What it left running is job {}.", shell.keep(job))),
-        _ => None,
+    let (confined, launch) = match confinement {
+        Some(confinement) => Some(Confined::prepare(context, &line, confinement).await?).unzip(),
+        None => (None, None),
     };
-    Ok(report(&output, state, note, state == State::Running))
+    let environment = context.workspace.environment();
+    let mut if_cancelled = ReviewIfCancelled(confined.is_some().then(|| context.clone()));
+    let job = Job::start(&line, folder, environment, launch, &shell.stopping)
+        .map_err(|error| ToolError(format!("Cannot start bash in {}: {error}", folder.display())))?;
+    let ran_unconfined = confined.is_none();
+    let started = Background { job, confined };
+    let result = if input.run_in_background == Some(true) {
+        ToolResult::ok(format!("Started as job {}.", shell.keep(started)))
+    } else {
+        let limit = input.limit(USUAL_LIMIT_MS);
+        let (state, output) = wait(&started.job, limit, &scanner, context).await;
+        notes.extend(started.advice(context, &output, state));
+        let note = match state {
+            State::Ended { survivors: true, .. } => {
+                Some(format!("What it left running is job {}.", shell.keep(started)))
+            }
+            _ => {
+                drop(started);
+                (state == State::Running).then(|| format!(
+                    "Timed out after {limit:?} and was stopped. Raise `timeout`, or use `run_in_background`."
+                ))
+            }
+        };
+        notes.extend(confined::review(context).await);
+        report(&output, state, note, state == State::Running)
+    };
+    if_cancelled.0 = None;
+    Ok(ToolResult {
+        ran_unconfined,
+        ..result.with_notes(notes)
+    })
+}
+
+impl Background {
+    fn advice(&self, context: &Context, output: &str, state: State) -> Option<String> {
+        let has_failed = matches!(state, State::Ended { status, .. } if !status.success());
+        self.confined.as_ref()?.advice(context, output, has_failed)
+    }
 }
 
 async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResult, ToolError> {
     let shell = &context.shell;
-    let job = shell
+    let started = shell
         .job(number)
         .ok_or_else(|| ToolError(format!("There is no job {number}; it may have ended.")))?;
     let stop = input.stop == Some(true);
     let limit = if stop { Duration::ZERO } else { input.limit(0) };
     let scanner = context.output_scanner("").await;
-    let (state, output) = wait(&job, limit, &scanner, context).await;
+    let (state, output) = wait(&started.job, limit, &scanner, context).await;
+    let advice = started.advice(context, &output, state);
+    drop(started);
     let running = matches!(
         state,
         State::Running
@@ -142,12 +188,9 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
         true => "is still running",
         false => "has ended",
     };
-    Ok(report(
-        &output,
-        state,
-        Some(format!("Job {number} {news}.")),
-        false,
-    ))
+    let notes = advice.into_iter().chain(confined::review(context).await);
+    let result = report(&output, state, Some(format!("Job {number} {news}.")), false);
+    Ok(result.with_notes(notes))
 }
 
 /// Returns the job's state and its new output, in which secrets are masked.

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -11,6 +11,11 @@ use rustix::fs::Access;
 use rustix::process::{Pid, test_kill_process_group};
 use tokio::process::{Child, Command};
 use vibing_core::environment::Environment;
+
+use crate::project::holds_home;
+use crate::workspace::resolve;
+
+const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
 /// The editor's socket is among them, since whoever has it passes every rule.
 const HIDDEN: [&str; 6] = [
@@ -50,7 +55,7 @@ kill -s KILL -- $others 0
 "#;
 
 /// By when the keeper has killed what is left.
-const KILL_TIME: Duration = Duration::from_millis(1500);
+pub const KILL_TIME: Duration = Duration::from_millis(1500);
 
 /// Has the same value in a command and in all that the command starts.
 const GROUP: &str = "VIBING_GROUP";
@@ -60,9 +65,9 @@ pub const SERVER_PID: &str = "VIBING_SERVER_PID";
 
 /// Finds a program in the client's PATH. Given a bare name and a PATH that is not its own, the standard
 /// library forks the whole server to do that.
-pub fn locate(program: &OsStr, environment: &Environment) -> PathBuf {
+pub fn locate(program: &OsStr, path: Option<&OsStr>) -> PathBuf {
     let is_name = !program.as_encoded_bytes().contains(&b'/');
-    let path = environment.get("PATH").filter(|_| is_name);
+    let path = path.filter(|_| is_name);
     let folders = path.into_iter().flat_map(std::env::split_paths);
     let mut files = folders
         .take_while(|it| it.is_absolute())
@@ -71,9 +76,18 @@ pub fn locate(program: &OsStr, environment: &Environment) -> PathBuf {
     found.unwrap_or(program.into())
 }
 
+/// The client's PATH without the folders of the project at `top`, such as `.venv/bin`. A confined
+/// command can write those, so the server must not run its own programs from them.
+pub fn path_outside(top: &Path, environment: &Environment) -> OsString {
+    let folders = std::env::split_paths(environment.get("PATH").unwrap_or(SYSTEM_PATH.as_ref()));
+    let is_project = !holds_home(top);
+    let outside = folders.filter(|it| it.is_absolute() && !(is_project && resolve(it).starts_with(top)));
+    std::env::join_paths(outside).unwrap_or_default()
+}
+
 /// A command with the client's variables, except for API keys and the editor's socket.
 pub fn command(program: impl AsRef<OsStr>, environment: &Environment) -> Command {
-    let mut command = Command::new(locate(program.as_ref(), environment));
+    let mut command = Command::new(locate(program.as_ref(), environment.get("PATH")));
     command.arg0(program);
     command.env_clear().envs(environment.inherited());
     for name in HIDDEN {
@@ -89,7 +103,7 @@ pub struct Group {
     keeper: Child,
     /// [`GROUP`] and its value, as they stand in a process's environment.
     marker: String,
-    /// Where the keeper finds `ps` and `awk`.
+    /// Where the keeper finds `ps` and `awk`, after the system's folders.
     path: Option<OsString>,
 }
 
@@ -179,7 +193,7 @@ fn keeper(group: Option<Pid>, marker: &str, path: Option<&OsStr>) -> io::Result<
     Command::new("/bin/sh")
         .args(["-c", KEEPER, "vibing-keeper", marker])
         .env_clear()
-        .envs(path.map(|path| ("PATH", path)))
+        .env("PATH", [SYSTEM_PATH.as_ref(), path.unwrap_or("/".as_ref())].join(":".as_ref()))
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

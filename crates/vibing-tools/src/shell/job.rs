@@ -2,22 +2,22 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{BoxFuture, FutureExt};
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::Child;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use vibing_core::environment::Environment;
 
 use super::capture::Capture;
-use super::child::{self, Group};
+use super::process::Process;
+use crate::sandbox::Launch;
 
 /// How much output the model gets at a time.
 const KEPT: usize = 30_000;
@@ -28,16 +28,6 @@ const UPDATE: Duration = Duration::from_millis(50);
 pub const FLOOD: usize = 256 << 20;
 /// More than a pipe holds.
 const PIPE: usize = 1 << 20;
-
-/// Nobody is there to page, edit or type a password.
-const UNATTENDED: [(&str, &str); 6] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("NO_COLOR", "1"),
-    ("TERM", "dumb"),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -86,22 +76,12 @@ impl Job {
         line: &str,
         folder: &Path,
         environment: &Environment,
+        launch: Option<Launch>,
         stopping: &TaskTracker,
     ) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         let pipe = Receiver::from_owned_fd(reader.into())?;
-        let mut command = child::command("bash", environment);
-        command
-            .args(["-c", "--", line])
-            .current_dir(folder)
-            .envs(UNATTENDED);
-        // With `CDPATH`, `cd` would lead elsewhere than the policy thinks.
-        command.env("PWD", folder).env_remove("CDPATH");
-        command
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer);
-        let (child, group) = Group::spawn(&mut command)?;
+        let process = Process::start(line, folder, environment, launch, writer)?;
         let output = Arc::new(Mutex::new(Output {
             kept: Capture::new(KEPT),
             shown: Capture::new(SHOWN),
@@ -112,8 +92,8 @@ impl Job {
             output: output.clone(),
             buffer: vec![0; 64 << 10],
         };
-        let ending = Mutex::new(Some(group.ending().boxed()));
-        let task = tokio::spawn(pump.run(child, group, report));
+        let ending = Mutex::new(Some(process.ending()));
+        let task = tokio::spawn(pump.run(process, report));
         Ok(Self {
             output,
             state,
@@ -154,21 +134,17 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, mut child: Child, group: Group, report: watch::Sender<State>) {
-        let status = tokio::select! {
-            status = child.wait() => status.unwrap_or_default(),
+    async fn run(mut self, mut process: Process, report: watch::Sender<State>) {
+        let (status, survivors) = tokio::select! {
+            ended = process.wait() => ended,
             () = self.until_flooded() => {
                 report.send_replace(State::Flooded);
                 return;
             }
         };
         self.drain();
-        let survivors = group.survivors().await;
-        report.send_replace(State::Ended {
-            status,
-            survivors: survivors.is_some(),
-        });
-        if survivors.is_some() {
+        report.send_replace(State::Ended { status, survivors });
+        if survivors {
             self.until_flooded().await;
             report.send_replace(State::Flooded);
         }

@@ -3,19 +3,26 @@
 mod bash;
 mod capture;
 pub mod child;
+mod confined;
 mod job;
+mod process;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod unsaved;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use capture::Capture;
+pub use confined::review;
 
 use crate::registry::Tool;
+use crate::sandbox::Enclosure;
 use job::Job;
 
 /// The Bash tool.
@@ -28,12 +35,22 @@ pub fn tool() -> impl Tool {
 pub struct Shell {
     jobs: Mutex<Jobs>,
     stopping: TaskTracker,
+    /// Made when the first command is confined.
+    enclosure: OnceCell<Arc<Enclosure>>,
+    /// The unsaved files that the user did not want saved.
+    left_unsaved: Mutex<HashSet<PathBuf>>,
 }
 
 #[derive(Default)]
 struct Jobs {
     started: u32,
-    by_number: BTreeMap<u32, Arc<Job>>,
+    by_number: BTreeMap<u32, Arc<Background>>,
+}
+
+/// A job, and the sandbox that it runs in, if any.
+struct Background {
+    job: Job,
+    confined: Option<confined::Confined>,
 }
 
 impl Shell {
@@ -48,7 +65,7 @@ impl Shell {
         self.stopping.wait().await;
     }
 
-    fn keep(&self, job: Job) -> u32 {
+    fn keep(&self, job: Background) -> u32 {
         let mut jobs = self.jobs.lock();
         jobs.started += 1;
         let number = jobs.started;
@@ -56,7 +73,7 @@ impl Shell {
         number
     }
 
-    fn job(&self, number: u32) -> Option<Arc<Job>> {
+    fn job(&self, number: u32) -> Option<Arc<Background>> {
         self.jobs.lock().by_number.get(&number).cloned()
     }
 

@@ -14,7 +14,7 @@ use vibing_core::environment::Environment;
 use vibing_core::policy::Place;
 
 pub(crate) use place::place;
-pub use place::resolve;
+pub use place::{expand, resolve};
 
 use crate::editor::{Buffer, Content, EditorError, Editors};
 use crate::ledger::announce;

@@ -15,6 +15,12 @@ pub fn place(path: &Path) -> Place {
     }
 }
 
+/// A path that may start with `~`, or be relative to `folder`.
+pub fn expand(path: &str, folder: &Path, home: &Path) -> PathBuf {
+    let in_home = Path::new(path).strip_prefix("~");
+    in_home.map_or_else(|_| folder.join(path), |rest| home.join(rest))
+}
+
 /// Removes `.` and `..` without looking at the disk.
 fn fold(path: &Path) -> PathBuf {
     follow(PathBuf::new(), path, &mut 0)

@@ -109,6 +109,7 @@ fn print_findings() -> Result<(), Failure> {
         let (label, text) = match finding {
             Finding::Ok(text) => ("ok", text),
             Finding::Info(text) => ("note", text),
+            Finding::Warn(text) => ("WARN", text),
             Finding::Error(text) => ("ERROR", text),
         };
         terminal::print(&format!("{label:<6}{text}\n"))?;

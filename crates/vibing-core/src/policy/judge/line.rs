@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Need, Policy, SECRET, Verdict, cite};
+use super::{Basis, Need, Policy, SECRET, Verdict, cite};
 use crate::options::{Action, PermissionMode};
 use crate::policy::access::{Lookup, Place, Resolver};
 use crate::policy::rules::{Act, RuleSet, Subject};
@@ -21,14 +21,34 @@ struct Walk<'a> {
     resolve: Resolver<'a>,
 }
 
+/// A line, and what each part of it would get outside the sandbox.
+pub(super) struct Judged {
+    pub line: Line,
+    /// One for each of the line's commands. A wrapper needs none.
+    pub commands: Vec<Option<Verdict>>,
+    /// About the line as a whole.
+    pub whole: Vec<Verdict>,
+    /// About the files that it names.
+    pub files: Vec<Verdict>,
+    /// Whether each `cd` stays in the project.
+    pub stays_inside: bool,
+}
+
+impl Judged {
+    pub fn parts(&self) -> impl Iterator<Item = &Verdict> {
+        let commands = self.commands.iter().flatten();
+        commands.chain(&self.whole).chain(&self.files)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        let verdict = self.parts().cloned().reduce(Verdict::and);
+        verdict.unwrap_or_else(|| Verdict::ask("The command is empty.".into(), None))
+    }
+}
+
 impl Policy {
-    pub(super) fn shell(
-        &self,
-        tool: &str,
-        text: &str,
-        folder: &Path,
-        resolve: Resolver,
-    ) -> Verdict {
+    pub(super) fn shell(&self, text: &str, folder: &Path, resolve: Resolver) -> Judged {
+        let tool = "bash";
         let whole = Subject {
             tool,
             act: Act::Line(text),
@@ -47,13 +67,13 @@ impl Policy {
             .iter()
             .all(|folder| folder.starts_with(&self.site.root));
 
-        let commands = line.commands.iter().filter_map(|command| {
+        let commands = line.commands.iter().map(|command| {
             let subject = Subject {
                 tool,
                 act: Act::Command(command),
             };
             let what = format!("`{}`", brief(&command.text));
-            let grant = |exact| suggest::command(command, exact);
+            let grant = |exact| suggest::command("Bash", command, exact);
             match command.role {
                 Role::Moves if stays_inside => self.restriction(subject, &what, false, &grant),
                 Role::Passes => self.restriction(subject, &what, false, &grant),
@@ -66,7 +86,7 @@ impl Policy {
                 _ => Some(self.settle(subject, &what, Need::Rule, grant)),
             }
         });
-        let running = commands.reduce(Verdict::and);
+        let commands = commands.collect();
         // With no command that needs a rule, the line still needs the shell itself.
         let needs_rule = line
             .commands
@@ -78,12 +98,14 @@ impl Policy {
         let suspicion = is_unclear.then(|| self.suspicion(text, &line)).flatten();
         let doubt = doubt
             .map(|why| Verdict::ask(format!("The command cannot be judged fully: {why}."), None));
-        let parts = [running, itself, restricted, doubt, suspicion];
-        let verdict = (parts.into_iter().flatten())
-            .chain(walk.redirections(&line))
-            .chain(walk.named(&line))
-            .reduce(Verdict::and);
-        verdict.unwrap_or_else(|| Verdict::ask("The command is empty.".into(), None))
+        let whole = [itself, restricted, doubt, suspicion];
+        Judged {
+            commands,
+            whole: whole.into_iter().flatten().collect(),
+            files: [walk.redirections(&line), walk.named(&line)].concat(),
+            stays_inside,
+            line,
+        }
     }
 
     /// Ex commands and Lua can do whatever the shell can, and cannot be parsed.
@@ -149,7 +171,7 @@ impl Policy {
                 Action::Deny,
                 format!("{reason} If it does not, write it plainly, or as separate commands."),
             ),
-            _ => Verdict::ask(reason, None),
+            _ => Verdict::ask(reason, None).on(Basis::Suspicion),
         })
     }
 }
@@ -296,7 +318,7 @@ impl<'a> Walk<'a> {
 }
 
 /// The start of a command, on one line.
-fn brief(text: &str) -> String {
+pub(super) fn brief(text: &str) -> String {
     let line = text.lines().next().unwrap_or_default();
     let cut = line.floor_char_boundary(60);
     format!(

@@ -1,6 +1,10 @@
 //! From the rules that match to a verdict: deny, ask, allow, mode.
 
+mod confinement;
+mod files;
 mod line;
+mod placement;
+mod verdict;
 
 use std::path::{Path, PathBuf};
 
@@ -15,62 +19,10 @@ use super::site::{Autorun, Site};
 use super::{builtin, suggest};
 use crate::options::{self, Action, PermissionMode};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    pub action: Action,
-    /// Sentences that name the rules behind it.
-    pub reason: String,
-    /// For a question, the grants that would settle it from now on. Empty if none can.
-    pub grants: Vec<String>,
-}
-
-impl Verdict {
-    fn new(action: Action, reason: String) -> Self {
-        Self {
-            action,
-            reason,
-            grants: Vec::new(),
-        }
-    }
-
-    fn ask(reason: String, grant: Option<String>) -> Self {
-        Self {
-            action: Action::Ask,
-            reason,
-            grants: Vec::from_iter(grant),
-        }
-    }
-
-    /// The stricter of the two. Equals add up, within what a person would read: two of each kind of
-    /// question, so that a long list of files does not crowd out a secret among them.
-    fn and(mut self, other: Self) -> Self {
-        if other.action != self.action {
-            return if other.action > self.action {
-                other
-            } else {
-                self
-            };
-        }
-        let why = other.reason.rsplit_once(" asks").map(|(_, why)| why);
-        if self.action != Action::Deny
-            && why.is_none_or(|why| self.reason.matches(why).count() < 2)
-            && self.reason.len() < 400
-            && !self.reason.contains(&other.reason)
-        {
-            self.reason = format!("{} {}", self.reason, other.reason);
-        }
-        if other.grants.is_empty() || self.grants.len() > 50 {
-            self.grants.clear();
-        } else if !self.grants.is_empty() {
-            for grant in other.grants {
-                if !self.grants.contains(&grant) {
-                    self.grants.push(grant);
-                }
-            }
-        }
-        self
-    }
-}
+pub use confinement::{Confinement, GitAccess};
+pub use files::Hiding;
+use verdict::Basis;
+pub use verdict::Verdict;
 
 /// All the rules of a chat, compiled.
 #[derive(Debug)]
@@ -153,7 +105,7 @@ impl Policy {
     }
 
     /// Judges a call. Shell lines start in `folder`. With `read_only`, which says why, nothing may
-    /// change, whatever the mode.
+    /// change, whatever the mode, and commands can only read.
     pub fn decide(
         &self,
         tool: &str,
@@ -164,13 +116,9 @@ impl Policy {
     ) -> Verdict {
         let plan = (self.mode == PermissionMode::Plan).then_some("the permission mode is plan");
         let key = tool_key(tool);
-        let verdicts = accesses.iter().map(|access| match read_only.or(plan) {
-            Some(why) if access.changes() => {
-                let why = why.trim_end_matches('.');
-                Verdict::new(Action::Deny, format!("{tool} is refused: {why}."))
-            }
-            _ => self.access(tool, &key, access, folder, resolve),
-        });
+        let read_only = read_only.or(plan).map(|why| why.trim_end_matches('.'));
+        let verdicts =
+            (accesses.iter()).map(|it| self.access(tool, &key, it, folder, read_only, resolve));
         let verdict = verdicts.reduce(Verdict::and).unwrap_or_else(|| {
             if key == "bash" {
                 return Verdict::new(
@@ -191,58 +139,12 @@ impl Policy {
             (Action::Ask, PermissionMode::BypassPermissions) => (Action::Allow, "lets it go ahead"),
             _ => return verdict,
         };
-        Verdict::new(
+        Verdict {
             action,
-            format!("{} The mode {} {so}.", verdict.reason, self.mode),
-        )
-    }
-
-    /// Whether one file among many may be read with no question, given that the search or listing
-    /// itself was authorised.
-    pub fn may_read(&self, place: &Place) -> bool {
-        self.may_read_in(place, None)
-    }
-
-    /// The same, for a file in a folder whose search has been authorised. An ask rule that covers
-    /// that folder has had its answer.
-    pub fn may_read_in(&self, place: &Place, folder: Option<&Place>) -> bool {
-        let site = &self.site;
-        let is_answered = |hit: &Hit| {
-            folder.is_some_and(|folder| {
-                let subject = Subject {
-                    tool: "grep",
-                    act: Act::Read(folder),
-                };
-                let hits = self.ask.hits(subject, site);
-                hits.iter().any(|other| std::ptr::eq(other.rule, hit.rule))
-            })
-        };
-        let hits = |rules| {
-            let subject = |tool| Subject {
-                tool,
-                act: Act::Read(place),
-            };
-            let mut hits = RuleSet::hits(rules, subject("grep"), site);
-            // A bare rule for Grep is about that tool, not about this file.
-            hits.retain(|hit| !hit.is_bare() || hit.rule.names("read"));
-            hits
-        };
-        let permits = |wanted: &dyn Fn(&Hit) -> bool| {
-            [&self.allow, &self.grants]
-                .into_iter()
-                .any(|r| hits(r).iter().any(wanted))
-        };
-        let scoped: fn(&Hit) -> bool = |hit| !hit.is_bare();
-        let leaves =
-            !place.resolved.starts_with(&site.root) && place.spelled.starts_with(&site.root);
-        hits(&self.deny).is_empty()
-            && (self.mode == PermissionMode::BypassPermissions
-                || (!hits(&self.ask)
-                    .iter()
-                    .any(|it| scoped(it) && !is_answered(it))
-                    || hits(&self.grants).iter().any(Hit::is_exact))
-                    && (!site.is_secret(place) || permits(&|hit| hit.is_knowing(Act::Read(place))))
-                    && (!leaves || permits(&scoped)))
+            reason: format!("{} The mode {} {so}.", verdict.reason, self.mode),
+            grants: Vec::new(),
+            ..verdict
+        }
     }
 
     fn access(
@@ -251,13 +153,17 @@ impl Policy {
         key: &str,
         access: &Access,
         folder: &Path,
+        read_only: Option<&str>,
         resolve: Resolver,
     ) -> Verdict {
         match access {
+            Access::Shell(call) => self.place_command(call, folder, read_only, resolve),
+            _ if let Some(why) = read_only.filter(|_| access.changes()) => {
+                Verdict::new(Action::Deny, format!("{tool} is refused: {why}."))
+            }
             Access::Read(place) => self.read(key, place),
             Access::Secret(place) => self.read_with(key, place, Some(FOUND_SECRET)),
             Access::Write(place) => self.write(key, place),
-            Access::Shell(line) => self.shell(key, line, folder, resolve),
             Access::Script(code) => self.script(tool, key, code, folder, resolve),
             Access::Fetch { url, private } => self.fetch(key, url, *private),
             Access::Use { argument, .. } => {
@@ -288,7 +194,7 @@ impl Policy {
         let secret = secrecy.is_some();
         let need = match secrecy {
             Some(why) => Need::Knowing(why),
-            None if self.site.holds(place) => Need::Rule,
+            None if self.site.holds(place) || self.site.is_dependency(place) => Need::Rule,
             None => Need::Scoped(self.site.why_outside()),
         };
         let what = format!("Reading {}", self.site.show(&place.resolved));
@@ -414,7 +320,7 @@ impl Policy {
                     .name
                     .eq_ignore_ascii_case("`Bash` in the deny list")
             {
-                " `/ask Bash` in the chat turns the shell on, with a question before each command."
+                " `/deny -Bash` in the chat turns the shell on."
             } else {
                 ""
             };
@@ -432,16 +338,14 @@ impl Policy {
                 "{what} has a part that is known only when it runs, and may match {}",
                 cite(hit)
             );
-            return Some(Verdict::ask(reason, None));
+            return Some(Verdict::ask(reason, None).on(Basis::Suspicion));
         }
         // A grant is the user's answer to this question. It takes an exact one to answer a pattern.
         let grants = self.grants.hits(subject, &self.site);
         let answered = grants.iter().any(|grant| hit.is_bare() || grant.is_exact());
         (!answered).then(|| {
-            Verdict::ask(
-                format!("{what} asks because of {}", cite(hit)),
-                grant(!hit.is_bare()),
-            )
+            let reason = format!("{what} asks because of {}", cite(hit));
+            Verdict::ask(reason, grant(!hit.is_bare())).on(Basis::AskRule)
         })
     }
 
@@ -453,6 +357,8 @@ impl Policy {
         grant: &dyn Fn(bool) -> Option<String>,
     ) -> Verdict {
         let suffices = |hit: &Hit| match need {
+            // `*` does not let anything run outside the sandbox.
+            _ if matches!(subject.act, Act::Command(_) | Act::Line(_)) && hit.rule.is_wild() => false,
             Need::Nothing(_) | Need::Rule => true,
             Need::Scoped(_) => !hit.is_bare(),
             Need::Knowing(_) => hit.is_knowing(subject.act),

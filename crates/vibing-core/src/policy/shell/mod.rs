@@ -3,6 +3,8 @@
 //! Whatever is not understood sets [`Line::doubt`], and is then searched roughly, so that a deny
 //! rule still finds what it can.
 
+mod git;
+mod harmless;
 mod scraps;
 mod syntax;
 mod word;
@@ -11,6 +13,7 @@ mod wrappers;
 use std::collections::HashSet;
 use std::rc::Rc;
 
+pub(super) use git::{Git, GitEffect};
 pub(super) use scraps::Scraps;
 pub(super) use word::Word;
 

@@ -27,11 +27,12 @@ pub(super) use recover::{hand_over_abandoned, unfinished};
 use super::Ledger;
 use super::draft::{self, Draft, Node};
 use super::head::{Head, Repositories};
-use super::private::{self, LockedFolder};
+use crate::private::{self, LockedFolder};
 use super::record::{Command, Record};
 use super::snapshot::entry::{Difference, Stamp, Time};
 use super::snapshot::{self, MOST_FILES, Snapshot, Tree};
 use crate::git::Checkout;
+use crate::project::Project;
 use crate::registry::Context;
 use crate::workspace::{Workspace, blocking, joined};
 use attribute::Evidence;
@@ -78,6 +79,13 @@ fn has_any_word(line: &str, wanted: &[&str]) -> bool {
 
 fn is_chat(path: &Path) -> bool {
     path.extension() == Some("vibing".as_ref())
+}
+
+/// The files and folders of a work tree that a reject could not restore.
+pub struct Uncovered {
+    /// Ignored folders that a build makes again.
+    pub rebuilt: HashSet<PathBuf>,
+    pub data: HashSet<PathBuf>,
 }
 
 struct Run {
@@ -132,8 +140,23 @@ impl Ledger {
                 "This command's changes cannot be undone: the project has over {MOST_FILES} files."
             )),
         };
-        self.warnings.lock().extend(warning.clone());
+        self.warn(warning.clone());
         Ok((result, warning))
+    }
+
+    /// What a command could change in the work tree without a record. Blocks.
+    pub(crate) fn uncovered(&self, workspace: &Workspace) -> io::Result<Uncovered> {
+        let root = Project::of(workspace.root()).work_tree;
+        let snapshot = snapshot::of(&self.state, &root);
+        let mut snapshot = snapshot.lock();
+        let scan = || snapshot::scan(&self.state, &root, workspace.environment());
+        let paths = match snapshot.current(scan)? {
+            Some(tree) => tree.uncovered().cloned().collect(),
+            None => vec![root.clone()],
+        };
+        let paths = paths.into_iter().filter(|it| !it.ends_with(".git"));
+        let (rebuilt, data) = paths.partition(|it| it.is_dir() && outside::is_rebuilt(it, &root));
+        Ok(Uncovered { rebuilt, data })
     }
 
     /// Records the changes of the command that began as `start` says. Blocks.

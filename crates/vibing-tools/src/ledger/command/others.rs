@@ -16,7 +16,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use crate::ledger::draft::Node;
-use crate::ledger::private;
+use crate::private;
 use crate::ledger::snapshot::store::LARGEST_COPY;
 use crate::workspace::disk;
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::has_any_word;
-use crate::ledger::private::children;
+use crate::private::children;
 use crate::ledger::snapshot::Tree;
 use crate::ledger::snapshot::entry::{Entry, NoCopy, Source, Stamp, kind, permissions};
 use crate::workspace::{Workspace, resolve};
@@ -23,24 +23,12 @@ const REMOVALS: [&str; 11] = [
 ];
 
 /// Ignored folders that a build or an install makes again, so that removing one loses nothing.
-const REBUILT: [&str; 16] = [
-    ".cache",
-    ".gradle",
-    ".mypy_cache",
-    ".next",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".venv",
-    "__pycache__",
-    "build",
-    "coverage",
-    "dist",
-    "node_modules",
-    "out",
-    "target",
-    "venv",
-];
+const REBUILT: &str = ".angular .astro .build .cache .dart_tool .eggs .gradle .hypothesis .mypy_cache \
+    .next .nox .nuxt .nyc_output .parcel-cache .pytest_cache .ruff_cache .stack-work .svelte-kit .tox \
+    .turbo .venv .zig-cache __pycache__ _build build coverage dist dist-newstyle htmlcov node_modules \
+    obj target venv zig-out";
+/// The files that mark such a folder, whatever its name.
+const REBUILT_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Named {
@@ -52,8 +40,12 @@ pub struct Named {
 
 /// Whether `path` is, or lies in, a folder of the work tree that a build makes again.
 pub fn is_rebuilt(path: &Path, root: &Path) -> bool {
-    let inside = path.strip_prefix(root);
-    inside.is_ok_and(|it| it.iter().any(|it| REBUILT.iter().any(|name| it == *name)))
+    let mut inside = path.ancestors().take_while(|it| it.starts_with(root) && *it != root);
+    let has_name = |folder: &Path| {
+        folder.extension() == Some("egg-info".as_ref())
+            || REBUILT.split(' ').any(|name| folder.ends_with(name))
+    };
+    inside.any(has_name) || path != root && REBUILT_MARKS.iter().any(|it| path.join(it).is_file())
 }
 
 pub fn named_in(line: &str, workspace: &Workspace, tree: &mut Tree) -> Vec<Named> {

@@ -12,7 +12,8 @@ use super::{HEARTBEAT, START, Start, add_written, is_chat, others};
 use crate::ledger::record::Root;
 use crate::ledger::snapshot::entry::{Difference, Entry, time};
 use crate::ledger::snapshot::{self, store};
-use crate::ledger::{Ledger, private, upkeep};
+use crate::ledger::{Ledger, upkeep};
+use crate::private;
 use crate::workspace::{Workspace, disk};
 
 /// How long a command can go on after its server has died.

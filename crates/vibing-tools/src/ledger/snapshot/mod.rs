@@ -82,6 +82,22 @@ impl Snapshot {
         command: u64,
         scan: impl FnOnce() -> io::Result<Tree>,
     ) -> io::Result<Option<&mut Tree>> {
+        self.refresh(scan)?;
+        if self.tree.is_some() {
+            self.running.push(command);
+        }
+        Ok(self.tree.as_mut())
+    }
+
+    /// The tree as of now, or as of the start of the last command that is still running.
+    pub fn current(&mut self, scan: impl FnOnce() -> io::Result<Tree>) -> io::Result<Option<&Tree>> {
+        if self.running.is_empty() {
+            self.refresh(scan)?;
+        }
+        Ok(self.tree.as_ref())
+    }
+
+    fn refresh(&mut self, scan: impl FnOnce() -> io::Result<Tree>) -> io::Result<()> {
         self.update();
         if self.running.is_empty() {
             (self.tree).take_if(|it| {
@@ -92,10 +108,7 @@ impl Snapshot {
             self.tree = Some(scan()?);
         }
         self.is_too_large |= (self.tree.take_if(|it| it.file_count > MOST_FILES)).is_some();
-        if self.tree.is_some() {
-            self.running.push(command);
-        }
-        Ok(self.tree.as_mut())
+        Ok(())
     }
 
     /// Returns what changed while the command ran, oldest first. If two commands ran at the time, a

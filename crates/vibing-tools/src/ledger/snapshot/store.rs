@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::entry::{Difference, Entry, NoCopy, Source};
-use crate::ledger::private::{self, LockedFolder};
+use crate::private::{self, LockedFolder};
 use crate::workspace::disk;
 
 pub const LARGEST_COPY: u64 = 32 << 20;

@@ -32,6 +32,8 @@ pub struct Tree {
     /// Files to look at even if no change is reported: those with a second name, through which
     /// they can change unnoticed, and those that could not be copied.
     unreported: HashSet<PathBuf>,
+    /// The entries of which there is no copy.
+    uncopied: HashSet<PathBuf>,
     watch: Option<Watch>,
     pub store: Store,
     pub file_count: usize,
@@ -65,6 +67,7 @@ impl Tree {
             rules: Rules::new(root),
             forced: HashSet::new(),
             unreported: HashSet::new(),
+            uncopied: HashSet::new(),
             watch: Watch::start(store.folder()).ok(),
             store,
             file_count: 0,
@@ -109,6 +112,12 @@ impl Tree {
             let files = folder.files.iter();
             files.map(|(name, entry)| (path.join(name), entry))
         })
+    }
+
+    /// The files that have no copy, and the folders whose files are not all looked at.
+    pub fn uncovered(&self) -> impl Iterator<Item = &PathBuf> {
+        let ignored = self.folders.iter().filter(|(_, folder)| folder.is_ignored);
+        self.uncopied.iter().chain(ignored.map(|(path, _)| path))
     }
 
     /// Returns what has changed since the last call.
@@ -240,6 +249,10 @@ impl Tree {
         if let Some(old) = &difference.old {
             self.file_count -= 1;
             self.store.release(old);
+            self.uncopied.remove(&difference.path);
+        }
+        if let Some(Source::Missing(_)) = difference.new.as_ref().map(|it| &it.source) {
+            self.uncopied.insert(difference.path.clone());
         }
         self.store.note(&difference);
         // In the first scan, every file is new.

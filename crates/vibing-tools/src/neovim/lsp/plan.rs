@@ -287,11 +287,8 @@ impl<'a> Plan<'a> {
         let diff =
             |file: &File| merge::unified(&self.name(file), file.before.as_deref(), file.after());
         let preview = || Some(self.files.values().map(diff).collect());
-        Ok(self
-            .context
-            .gate
-            .authorise("Lsp", &accesses, preview)
-            .await?)
+        self.context.gate.authorise("Lsp", &accesses, preview).await?;
+        Ok(())
     }
 
     /// What to write, once all that can be known beforehand says that the write will succeed.

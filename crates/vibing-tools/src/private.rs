@@ -1,8 +1,8 @@
 //! Files and folders in the state folder, which only the user can read.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
@@ -40,11 +40,23 @@ impl LockedFolder {
 
 impl Drop for LockedFolder {
     fn drop(&mut self) {
-        // A Neovim may add a file at this moment.
-        if fs::remove_dir_all(&self.path).is_err() {
-            fs::remove_dir_all(&self.path).ok();
+        remove_folder(&self.path).ok();
+    }
+}
+
+/// Removes a folder in which a program may have left read-only folders, as Go does.
+pub fn remove_folder(path: &Path) -> io::Result<()> {
+    fn unlock(folder: &Path) {
+        if folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            fs::set_permissions(folder, Permissions::from_mode(0o700)).ok();
+            children(folder).iter().for_each(|it| unlock(it));
         }
     }
+    // The second try is also for a file that a Neovim has added meanwhile.
+    fs::remove_dir_all(path).or_else(|_| {
+        unlock(path);
+        fs::remove_dir_all(path)
+    })
 }
 
 /// The [`LockedFolder`]s in `parent` whose process has died.
@@ -62,7 +74,7 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     entries.map(|it| it.path()).collect()
 }
 
-fn lock(folder: &Path, operation: FlockOperation) -> io::Result<File> {
+pub fn lock(folder: &Path, operation: FlockOperation) -> io::Result<File> {
     let file = File::open(folder)?;
     flock(&file, operation)?;
     Ok(file)

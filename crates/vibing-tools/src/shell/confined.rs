@@ -1,0 +1,120 @@
+//! What happens around a command that runs in the sandbox.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use vibing_core::policy::{Confinement, GitAccess};
+use vibing_core::sandbox::Failure;
+
+use crate::registry::{Context, ToolError};
+use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, held};
+use crate::workspace::{blocking, resolve};
+
+/// How long a command waits for git's history to be checked for secrets. After that, it runs
+/// without the history, and the check goes on.
+const HISTORY_TIMEOUT: Duration = Duration::from_secs(3);
+const HISTORY_TIMEOUT_FOR_GIT: Duration = Duration::from_secs(60);
+
+pub struct Confined {
+    line: String,
+    confinement: Confinement,
+    plan: Plan,
+    _running: Option<held::Running>,
+}
+
+fn mentions_git(line: &str) -> bool {
+    line.split(|it: char| !it.is_alphanumeric()).any(|it| it == "git")
+}
+
+/// Finds out, off the async threads, what the gate needs to know to judge `line`.
+pub async fn look_ahead(context: &Context, line: &str) {
+    let Ok(rules) = Rules::of(&context.gate) else {
+        return;
+    };
+    let policy = rules.policy.clone();
+    if policy.is_unconfined() || blocking(move || policy.sandbox_problem()).await.is_some() {
+        return;
+    }
+    // This takes longest, so it starts first, beside the ledger's scan.
+    let check = History::check(context.gate.sandbox(), &rules);
+    if mentions_git(line) {
+        tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check).await.ok();
+    }
+}
+
+impl Confined {
+    pub async fn prepare(
+        context: &Context,
+        line: &str,
+        confinement: Confinement,
+    ) -> Result<(Self, Launch), ToolError> {
+        let (sandbox, rules) = (context.gate.sandbox().clone(), Rules::of(&context.gate)?);
+        let create = async || {
+            let sandbox = sandbox.clone();
+            blocking(move || Enclosure::create(&sandbox).map(Arc::new)).await
+        };
+        let cannot = |error| ToolError(format!("Nothing was run: the sandbox cannot be set up: {error}"));
+        let enclosure = context.shell.enclosure.get_or_try_init(create).await.map_err(cannot)?.clone();
+        let history = if confinement.git == GitAccess::Read {
+            let check = tokio::time::timeout(HISTORY_TIMEOUT, History::check(&sandbox, &rules));
+            check.await.unwrap_or(History::Hidden)
+        } else {
+            History::Whole
+        };
+        if confinement.git == GitAccess::Manage {
+            sandbox.set_commit_approved(false);
+        }
+        let (context, line) = (context.clone(), line.to_owned());
+        let prepare = move || {
+            let uncovered = context.ledger.uncovered(&context.workspace)?;
+            let plan = Plan::new(&sandbox, &rules, &enclosure, &confinement, &uncovered, &history)?;
+            let launch = enclosure.launch(&sandbox, &plan, "bash".as_ref())?;
+            let _running = enclosure.watch.start(&plan, &confinement, uncovered);
+            Ok((Self { line, confinement, plan, _running }, launch))
+        };
+        blocking(prepare).await.map_err(cannot)
+    }
+
+    /// What the sandbox seems to have blocked, and how to ask for it.
+    pub fn advice(&self, context: &Context, output: &str, has_failed: bool) -> Option<String> {
+        let failure = Failure {
+            line: &self.line,
+            output,
+            has_failed,
+            site: context.gate.site(),
+            layout: &self.plan.layout,
+            confinement: &self.confinement,
+            hides_history: self.plan.hides_history,
+            secret_variables: &self.plan.variables.secret,
+            resolve: &|path| (resolve(path), path.exists()),
+        };
+        failure.advice()
+    }
+}
+
+/// Asks about the protected files that confined commands have created since the last review.
+/// Returns notes for the model.
+pub async fn review(context: &Context) -> Vec<String> {
+    review_with(context, true).await
+}
+
+/// Reviews what a command has created if its call is cancelled, when nobody can be asked.
+pub struct ReviewIfCancelled(pub Option<Context>);
+
+impl Drop for ReviewIfCancelled {
+    fn drop(&mut self) {
+        if let (Some(context), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
+            let ledger = context.ledger.clone();
+            ledger.finish_later(async move { drop(review_with(&context, false).await) }, &runtime);
+        }
+    }
+}
+
+async fn review_with(context: &Context, may_ask: bool) -> Vec<String> {
+    let Some(enclosure) = context.shell.enclosure.get() else {
+        return Vec::new();
+    };
+    context.shell.wait_until_stopped().await;
+    held::review(context, &enclosure.watch, may_ask).await
+}
