@@ -110,7 +110,7 @@ t.test("a subagent never has more rights than its chat", function(world)
     ".claude/agents/bold.md",
     "---\nname: bold\ndescription: Bold\ntools: Write, Bash\nmodel: haiku\npermissionMode: bypassPermissions\n---\nBE BOLD"
   )
-  local ed = world:chat()
+  local ed = world:chat({ permissions = { deny = { "Bash" } } })
   local calls = { blocks = { { tool = "Bash", input = { command = "touch b.txt" } }, WRITE.blocks[1] } }
   ed:turn(
     "Use @agent:bold",

@@ -15,7 +15,7 @@ t.test("the user's, the project's and the local rules hold, also from a subfolde
   t.has(ed:use("Read", { file_path = "payroll/may.csv" }).text, "denied by `Read(./app/payroll/**)` in ")
   t.has(ed:use("Grep", { pattern = "CAN" }).text, "rules deny, or ask for, were left out")
   t.has(ed:use("Agent", { description = "a", prompt = "b", subagent_type = "Explore" }).text, "denied by")
-  t.has(ed:use("Bash", { command = "ls" }).text, "denied by")
+  t.has(ed:use("Bash", { command = "sh -c 'grep -r . .; touch ~/x'" }).text, "Read-only file system")
   t.has(ed:asks("Write", { file_path = "db/a.sql", content = "" }), "settings.local.json")
   ed:answer("VibingDeny")
   t.eq(world.server:was_sent("CANARY"), false)

@@ -76,7 +76,7 @@ t.test("frontmatter keys and values are offered, also on CTRL-X CTRL-O", functio
   wait_menu(ed, "xhigh")
   ed:keys("<C-e><C-x><C-o>")
   wait_menu(ed, "xhigh")
-  ed:keys("<Esc>/- Bash<CR>wCWeb")
+  ed:keys("<Esc>/- Skill<CR>wCWeb")
   t.eq(wait_menu(ed, "WebFetch"), { "WebFetch", "WebSearch" })
 end)
 

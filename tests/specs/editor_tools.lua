@@ -81,7 +81,7 @@ t.test("a denied file that is open reaches no request by any editor tool", funct
 end)
 
 t.test("with Bash denied, Ex and Lua run nothing", function(world)
-  local ed = world:chat()
+  local ed = world:chat({ permissions = { deny = { "Bash" } } })
   t.has(use(ed, "Ex", { command = "!touch x" }), "denied")
   t.has(use(ed, "Ex", { command = [[lua os.execute("touch x")]] }), "denied")
   t.has(use(ed, "Lua", { code = [[os.execute("touch x")]] }), "denied")

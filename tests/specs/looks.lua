@@ -38,7 +38,7 @@ t.test("settings, thinking and results are folded, and header comments concealed
   for _, hidden in ipairs({ "session_id", "Plan two", "third", "<!--" }) do
     t.lacks(screen, hidden)
   end
-  t.has(screen:match("[^\n]*"), "sonnet · code · <$")
+  t.has(screen:match("[^\n]*"), "sonnet · code · $0.0")
 end)
 
 t.test("a long chat is folded to its start, and a fold that was opened stays open", function(world)

@@ -110,6 +110,7 @@ t.test("a command cannot destroy what a reject could not restore, until one yes 
   t.eq({ world:read("app/data/db"), world:read("kept/db"), #world:read("large.bin") }, { "mine", "mine", 33 * 1024 * 1024 })
   succeeds(ed, "rm -rf target tagged; touch f; ln f app/g")
   t.has(fails(ed, "cd app; echo new > data/db"), '`write: ["app/data"]`')
+  t.has(fails(ed, "env -C app touch data/db"), '`write: ["app/data"]`')
   t.has(ed:asks("Bash", { command = "echo new > app/data/db", write = { "app/data" } }), "a reject cannot restore it")
   ed:answer("VibingApprove")
   ed:chat()
@@ -321,7 +322,9 @@ t.test("without a sandbox that confines, commands ask, except for harmless ones"
     ed:cmd("checkhealth vibing")
     ed:wait_text("Install the package bubblewrap")
   end
-  t.has(world:chat({ sandbox = { enabled = false } }):asks("Bash", { command = "touch x" }), "sandbox.enabled")
+  local ed = world:chat({ sandbox = { enabled = false } })
+  t.has(ed:asks("Bash", { command = "touch x" }), "sandbox.enabled")
+  ed:answer("VibingDeny")
   t.has(world:chat(nil, { cwd = world.home }):asks("Bash", { command = "touch x" }), "not a project")
 end)
 

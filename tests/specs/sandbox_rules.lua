@@ -97,7 +97,9 @@ t.test("a pattern keeps a command confined, and bare Bash or an ask rule does no
 end)
 
 t.test("Ex and Lua ask by default", function(world)
-  t.has(world:chat():asks("Lua", { code = "return 1" }), "Run Lua")
+  local ed = world:chat()
+  t.has(ed:asks("Lua", { code = "return 1" }), "Run Lua")
+  ed:answer("VibingDeny")
   t.has(world:chat({ permissions = { allow = {} } }):asks("Ex", { command = "echo 1" }), "Run an Ex command")
 end)
 

@@ -89,7 +89,7 @@ for name, interrupt in pairs({
 end
 
 t.test("a refusal, and a cancel at an approval, leave every call with a result", function(world)
-  local ed = world:chat({ permissions = { allow = { "Bash(echo:*)", "Bash(true)" } } })
+  local ed = world:chat({ permissions = { ask = { "Bash(touch:*)" } } })
   world.server:add(three("touch ran"), "Done.")
   ed:send("Go")
   ed:wait_state("waiting")

@@ -139,7 +139,18 @@ impl Failure<'_> {
                 return;
             }
         }
-        advice.add("Only the work tree and /tmp can be changed. Name any other folder in `write`.");
+        // The path may count from a folder that the program has moved to.
+        let words: BTreeSet<_> = self.paths(&complaints.join("\n")).collect();
+        for (path, _) in self.layout.below(&self.site.root) {
+            let relative = words.iter().filter_map(|it| it.strip_prefix(&self.site.root).ok());
+            if relative.flatten().any(|part| path.ends_with(part)) {
+                self.add_write(path, advice);
+            }
+        }
+        if advice.facts.is_empty() {
+            advice.add("Only the work tree and /tmp can be changed.");
+            advice.writes.insert("FOLDER".into());
+        }
     }
 
     fn add_write(&self, path: &Path, advice: &mut Advice) {
@@ -203,6 +214,9 @@ impl Failure<'_> {
                 && advice.reads.insert(name.clone())
             {
                 advice.add(&format!("{name} is hidden."));
+                if !real.starts_with(&self.site.root) {
+                    advice.add("To change a path outside the project, name it in `write` instead.");
+                }
             }
         }
     }
@@ -215,9 +229,22 @@ impl Failure<'_> {
         let mut seen = BTreeSet::new();
         let words = quoted.chain(text.rsplit(is_separator));
         let words = words.filter(move |it| !it.is_empty() && !it.starts_with("//") && seen.insert(*it));
-        words.map(|word| {
-            let in_home = word.strip_prefix("~/").or(word.strip_prefix("$HOME/"));
-            in_home.map_or_else(|| self.site.folder.join(word), |it| self.site.home.join(it))
+        let base = self.last_folder();
+        words.map(move |word| self.path(word, &base))
+    }
+
+    fn path(&self, word: &str, base: &Path) -> PathBuf {
+        let in_home = word.strip_prefix("~/").or(word.strip_prefix("$HOME/"));
+        in_home.map_or_else(|| base.join(word), |it| self.site.home.join(it))
+    }
+
+    /// The folder that the line's `cd`s lead to, as far as they work in the sandbox.
+    fn last_folder(&self) -> PathBuf {
+        let words: Vec<_> = self.line.split(|it: char| it.is_whitespace() || "\"';&()".contains(it)).filter(|it| !it.is_empty()).collect();
+        let targets = words.windows(2).filter(|it| it[0] == "cd");
+        targets.fold(self.site.folder.clone(), |folder, it| {
+            let (target, exists) = (self.resolve)(&self.path(it[1], &folder));
+            if exists && self.layout.shows(&target) { target } else { folder }
         })
     }
 

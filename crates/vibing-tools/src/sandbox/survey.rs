@@ -100,6 +100,7 @@ pub fn survey(top: &Path, rules: &Rules, rebuilt: &HashSet<PathBuf>) -> Vec<(Pat
         let listing = match known {
             None if rebuilt.contains(&folder) => continue,
             Some(known) if known.stamp == Some(stamp) => Some(known),
+            _ if status.st_mode & 0o500 != 0o500 => None,
             _ if listings.len() >= MOST_FOLDERS || rules.policy.hides_folder(&folder) => None,
             _ => judge.list(&folder, Some(stamp).filter(|it| !it.is_fresh(now))),
         };

@@ -106,9 +106,7 @@ impl Workspace {
 
     /// Where a path leads. It may be relative, start with `~/`, or not exist.
     pub fn place(&self, path: &str) -> Place {
-        let home = path.strip_prefix("~/").zip(std::env::home_dir());
-        let path = home.map_or_else(|| self.root.join(path), |(rest, home)| home.join(rest));
-        place(&path)
+        place(&expand(path, &self.root, &std::env::home_dir().unwrap_or_default()))
     }
 
     /// The existing file that `path` names, also if it has another kind of space in its name, as a

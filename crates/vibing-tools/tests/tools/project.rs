@@ -299,7 +299,7 @@ impl Tool for Sh {
         context: &'a Context,
     ) -> Result<Prepared<'a>, ToolError> {
         Ok(Prepared::new(
-            vec![Access::Shell(command.clone())],
+            vec![Access::Shell(command.as_str().into())],
             async move {
                 sh(context.workspace.root(), &command).await;
                 Ok(ToolResult::ok(""))

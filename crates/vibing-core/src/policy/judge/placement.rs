@@ -45,7 +45,7 @@ impl Policy {
             _ if !self.site.is_project() => Some(self.site.why_outside().into()),
             _ if self.restricts_all_reads() => Some("your rules restrict every read".into()),
             Some(sandbox) => sandbox.problem(),
-            None => Some("there is none".into()),
+            None => Some("none was set up".into()),
         }
     }
 

@@ -49,7 +49,7 @@ fn every_command_and_redirection_of_a_line_is_judged() {
                 Ask,
                 &[
                     "echo 'a",
-                    "echo a && ls",
+                    "echo a && date",
                     "./echo a",
                     "echoes",
                     "$cmd a",
@@ -313,6 +313,6 @@ fn a_question_gives_two_reasons_of_each_kind() {
     assert_eq!(
         judge(&policy, "a; b; c; d; cat .env").reason,
         "`a` asks: no rule allows it. `b` asks: no rule allows it. \
-         Reading .env asks: it may hold secrets."
+         Reading .env asks: it may hold secrets. There is no sandbox: none was set up."
     );
 }

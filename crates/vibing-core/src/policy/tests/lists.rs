@@ -58,20 +58,10 @@ fn no_grant_overrides_a_deny_or_opens_a_protected_file() {
 }
 
 #[test]
-fn the_default_deny_is_lifted_only_by_naming_the_shell() {
-    assert_eq!(lists(json!({ "allow": [] })).deny, ["Bash"]);
-    assert!(lists(json!({ "ask": ["bash(git:*)"] })).deny.is_empty());
-    assert_eq!(
-        lists(json!({ "ask": ["Bash"], "deny": ["Bash"] })).deny,
-        ["Bash"]
-    );
-}
-
-#[test]
 fn adding_a_rule_clears_its_way_or_says_what_is_in_it() {
     for (permissions, action, rule, ask, deny, note) in [
         (
-            json!({}),
+            json!({ "deny": ["Bash"] }),
             Ask,
             "bash",
             "bash",
@@ -79,15 +69,15 @@ fn adding_a_rule_clears_its_way_or_says_what_is_in_it() {
             "Removed bash from the deny",
         ),
         (
-            json!({}),
+            json!({ "deny": ["Bash"] }),
             Allow,
             "Bash(git:*)",
             "",
             "",
-            "other calls now ask",
+            "other commands now run in the sandbox",
         ),
         (
-            json!({ "allow": [] }),
+            json!({ "allow": [], "deny": ["Bash"] }),
             Allow,
             "Bash(git:*)",
             "Bash",
@@ -100,7 +90,7 @@ fn adding_a_rule_clears_its_way_or_says_what_is_in_it() {
             "Bash(git:*)",
             "",
             "",
-            "other calls now ask",
+            "other commands now run in the sandbox",
         ),
         (
             json!({ "deny": ["Bash(git:*)"] }),
@@ -148,6 +138,8 @@ fn undoing_every_widening_lets_nothing_through_that_the_configuration_does_not()
         "Edit(src/**)",
         "Read(//**)",
         "Ex",
+        "Unconfined",
+        "Unconfined(git:*)",
         "mcp__*",
         "Agent",
     ];

@@ -1,5 +1,6 @@
 mod lines;
 mod lists;
+mod placement;
 mod rules;
 
 use std::path::{Component, Path, PathBuf};

@@ -1,7 +1,7 @@
 use super::*;
 
 #[test]
-fn by_default_the_project_is_open_and_the_shell_is_shut() {
+fn by_default_the_project_is_open_and_with_no_sandbox_the_shell_asks() {
     check(
         json!({}),
         &[
@@ -42,8 +42,8 @@ fn by_default_the_project_is_open_and_the_shell_is_shut() {
                 ],
             ),
             (
-                Deny,
-                &["ls", "cd src", "x=1", "", "'", "Ex(w)", "Lua(print(1))"],
+                Ask,
+                &["make", "cd src", "x=1", "", "'", "Ex(w)", "Lua(print(1))"],
             ),
         ],
     );
