@@ -38,7 +38,7 @@ need() {
 need_rust() {
   command -v cargo >/dev/null || PATH="$PATH:$HOME/.cargo/bin"
   command -v cargo >/dev/null || {
-    echo "vibing.nvim needs Rust 1.95 or later, and a C compiler. Install Rust from https://rustup.rs, then run this again." >&2
+    echo "vibing.nvim needs Rust 1.100 or later, and a C compiler. Install Rust from https://rustup.rs, then run this again." >&2
     exit 1
   }
 }

@@ -14,7 +14,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
         if: runner.os == 'Linux'
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal && rustup default 1.100
       - run: scripts/release
       - uses: actions/upload-artifact@v4
         with:

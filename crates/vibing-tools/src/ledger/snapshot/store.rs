@@ -102,7 +102,7 @@ impl Store {
 
     pub fn note(&mut self, Difference { path, new, .. }: &Difference) {
         let record = (path.as_os_str().as_bytes(), new);
-        postcard::to_io(&record, &mut self.unwritten).expect("a vector takes any bytes");
+        postcard::to_extend(&record, &mut self.unwritten).expect("a vector takes any bytes");
     }
 
     /// Puts the snapshot on disk, links it into `folder`, and returns the length of its entries.
