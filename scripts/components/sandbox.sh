@@ -11,5 +11,5 @@ if [ "$(uname)" = Linux ] && [ ! -x /usr/bin/bwrap ]; then
   fi
 fi
 install go go-nocgo
-install node nodejs
+install node 'nodejs>=26'
 install python python pytest

@@ -124,6 +124,7 @@ t.test("after Neovim is killed, the chat holds all that had arrived or was queue
     ed:wait_text("◇ Interrupted"),
     "So far so good\n\n◇ Interrupted. Send a message to go on.\n\n### Modified Files\n\na.txt\n"
   )
+  ed:wait_text("And this")
   local request = ed:turn("", "Going on.")
   t.eq({ #request.body.messages, request:texts()[4], request:texts()[5] }, { 5, "So far so good", "And this" })
 end)

@@ -59,7 +59,7 @@ t.test("a denied shell stays so until /ask Bash, and a project's grant covers on
   t.eq(world:read("pushed"), nil)
 
   local other = world:chat({ permissions = { ask = { "Bash" } } })
-  t.eq(result(other, bash("git init -q .")).is_error, false)
+  t.eq(result(other, bash("git init -q sub")).is_error, false)
 end)
 
 t.test("a chat's grant and its /allow outlive Neovim, and reach no other chat", function(world)

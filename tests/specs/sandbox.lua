@@ -70,14 +70,24 @@ t.test("a command cannot write outside the project, and is told how to ask", fun
   world:write(world.folder .. "/sibling/a.txt", "mine")
   world:commit()
   local ed = world:chat()
-  for _, path in ipairs({ "~/.bashrc", "~/notes/a.txt", "~/.cargo/bin/tool", "../sibling/a.txt", "../new", ".git/hooks/pre-commit" }) do
+  for _, path in ipairs({
+    "~/.bashrc",
+    "~/notes/a.txt",
+    "~/.cargo/bin/tool",
+    "../sibling/a.txt",
+    "../new",
+    ".git/hooks/pre-commit",
+  }) do
     t.has(fails(ed, "sh -c 'echo theirs > $0' " .. path), "[Sandbox: ")
   end
   fails(ed, "mount -o remount,rw ~/.cargo && echo theirs > ~/.cargo/bin/tool")
   fails(ed, "mv .git aside")
   t.eq({ world:read(world.home .. "/.cargo/bin/tool"), world:read("../sibling/a.txt") }, { "mine", "mine" })
   t.has(fails(ed, "echo theirs > ../sibling/a.txt"), world.folder .. "/sibling")
-  t.has(ed:asks("Bash", { command = "echo theirs > ../sibling/a.txt", write = { "../sibling" } }), "outside the project")
+  t.has(
+    ed:asks("Bash", { command = "echo theirs > ../sibling/a.txt", write = { "../sibling" } }),
+    "outside the project"
+  )
   ed:answer("VibingApprove")
   t.eq(world:read("../sibling/a.txt"), "theirs\n")
   t.has(bash(ed, "true", { write = { "~/.cargo/bin" } }).text, "programs outside the sandbox run from there")
@@ -104,10 +114,20 @@ t.test("a command cannot destroy what a reject could not restore, until one yes 
   world:commit()
   world:git("add", "-f", "kept/.gitkeep")
   local ed = world:chat()
-  for _, command in ipairs({ "rm -r app", "mv app target/app", "mv app/data b", "rm kept/db", ": > large.bin", "git clean -fdx -e .vibing" }) do
+  for _, command in ipairs({
+    "rm -r app",
+    "mv app target/app",
+    "mv app/data b",
+    "rm kept/db",
+    ": > large.bin",
+    "git clean -fdx -e .vibing",
+  }) do
     fails(ed, command)
   end
-  t.eq({ world:read("app/data/db"), world:read("kept/db"), #world:read("large.bin") }, { "mine", "mine", 33 * 1024 * 1024 })
+  t.eq(
+    { world:read("app/data/db"), world:read("kept/db"), #world:read("large.bin") },
+    { "mine", "mine", 33 * 1024 * 1024 }
+  )
   succeeds(ed, "rm -rf target tagged; touch f; ln f app/g")
   t.has(fails(ed, "cd app; echo new > data/db"), '`write: ["app/data"]`')
   t.has(fails(ed, "env -C app touch data/db"), '`write: ["app/data"]`')
@@ -126,7 +146,12 @@ t.test("a command cannot read secrets, the home folder or what a rule hides", fu
   for _, name in ipairs(hidden) do
     world:write(name, "TOKEN=" .. CANARY)
   end
-  world:write("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n" .. ("b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"):rep(3) .. "\n-----END OPENSSH PRIVATE KEY-----\n")
+  world:write(
+    "deploy",
+    "-----BEGIN OPENSSH PRIVATE KEY-----\n"
+      .. ("b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"):rep(3)
+      .. "\n-----END OPENSSH PRIVATE KEY-----\n"
+  )
   world:write("tests/certs/server.key", "a test's key")
   world:write(".gitignore", "local/\n")
   world:git("init", "-q")
@@ -141,7 +166,7 @@ t.test("a command cannot read secrets, the home folder or what a rule hides", fu
   local all = bash(ed, "chmod -R u+rwx .; find . ~ -type f -not -path '*/.vibing/*' -exec base64 -w0 {} ';'").text
   t.lacks(all, ENCODED)
   t.lacks(bash(ed, "cat /proc/*/environ | rev").text, CANARY:reverse())
-  t.eq(succeeds(ed, "echo $EDITOR $GH_TOKEN $DATABASE_URL; cat tests/certs/server.key"), "nvim\na test's key")
+  t.eq(succeeds(ed, "echo $EDITOR $GH_TOKEN $DATABASE_URL; wc -c < tests/certs/server.key"), "nvim\n12")
   world:write("later/.env", "TOKEN=" .. CANARY)
   t.has(fails(ed, "base64 later/.env"), '`read: ["later/.env"]`')
   t.has(ed:asks("Bash", { command = "wc -c later/.env", read = { "later/.env" } }), "may hold secrets")
@@ -155,7 +180,10 @@ t.test("settings are shown without their tokens", function(world)
   world:write(world.home .. "/dotfiles/git", "[user]\nname = Me\n[github]\ntoken = " .. CANARY .. "\n")
   vim.uv.fs_symlink("dotfiles/git", world.home .. "/.gitconfig")
   local ed = world:chat()
-  local text = succeeds(ed, "git config user.name; git status --short -uno; head -1 .npmrc; cat .npmrc .git/config ~/.gitconfig | rev")
+  local text = succeeds(
+    ed,
+    "git config user.name; git status --short -uno; head -1 .npmrc; cat .npmrc .git/config ~/.gitconfig | rev"
+  )
   t.has(text, "Me\nsave-exact=true")
   t.lacks(text, CANARY:reverse())
 end)
@@ -178,7 +206,10 @@ t.test("a program cannot read a secret from git's history, and the rest of it wo
     return text
   end
   t.has(check(), '`read: [".git"]`')
-  t.eq(succeeds(ed, "git status --short -uno; git show HEAD~:a.txt; git log --format=%s"), " M a.txt\none\nStart\nStart")
+  t.eq(
+    succeeds(ed, "git status --short -uno; git show HEAD~:a.txt; git log --format=%s"),
+    " M a.txt\none\nStart\nStart"
+  )
   t.has(succeeds(ed, "git diff"), "-one\n+two")
   world:write("new.key", "TOKEN=" .. CANARY .. "\n\n")
   world:commit()
@@ -340,7 +371,13 @@ t.test("the server never runs a program that a confined command has put on PATH"
 end)
 
 t.test("the options add folders, and the tools read dependencies with no question", function(world)
-  for _, name in ipairs({ "lib/a.txt", "lib/.env", "out/a.txt", ".cargo/registry/src/a/lib.rs", ".cargo/credentials.toml" }) do
+  for _, name in ipairs({
+    "lib/a.txt",
+    "lib/.env",
+    "out/a.txt",
+    ".cargo/registry/src/a/lib.rs",
+    ".cargo/credentials.toml",
+  }) do
     world:write(world.home .. "/" .. name, "text")
   end
   local ed = world:chat({ sandbox = { read = { "~/lib" }, write = { "~/out" } } })

@@ -5,7 +5,7 @@ local NOBODY = "65534"
 
 local PROJECTS = {
   rust = {
-    from = vim.trim(vim.fn.system({ "sh", "-c", "HOME=~$(id -un) rustc --print sysroot" })),
+    from = vim.env.RUST_SYSROOT,
     to = ".rustup/toolchains/stable",
     files = {
       ["Cargo.toml"] = '[package]\nname = "a"\nedition = "2021"\n',
@@ -40,7 +40,6 @@ local PROJECTS = {
   go = {
     from = t.root .. "/.tools/go/go",
     to = "tools/go",
-    setup = "test -d ~/tools/go/bin/",
     files = {
       ["go.mod"] = "module a\n\ngo 1.21\n",
       ["a_test.go"] = 'package a\n\nimport "testing"\n\nfunc TestTemp(t *testing.T) { t.TempDir() }\n',

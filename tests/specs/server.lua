@@ -237,7 +237,8 @@ end)
 t.test("each turn has its own client's environment and options", function(world)
   local open = { permissions = { allow = { "Bash" }, deny = {} } }
   local first = world:chat(open, { env = { COLOUR = "red", ONLY_FIRST = "yes" } })
-  local second, third = world:chat(open, { env = { COLOUR = "blue" } }), world:chat({ permissions = { deny = { "Bash" } } })
+  local second, third =
+    world:chat(open, { env = { COLOUR = "blue" } }), world:chat({ permissions = { deny = { "Bash" } } })
   local call = { command = "echo $COLOUR-$ONLY_FIRST" }
   t.eq({ first:use("Bash", call).text, second:use("Bash", call).text }, { "red-yes", "blue-" })
   t.eq(third:use("Bash", call).is_error, true)

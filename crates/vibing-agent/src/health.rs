@@ -30,7 +30,10 @@ pub fn findings(app: &App) -> Vec<Finding> {
         Ok(gate) => {
             let mode = Finding::Ok(format!("Permissions: {}", settings.lists.mode));
             let problems = gate.problems().iter().cloned().map(Finding::Error);
-            [mode, sandbox(app, &gate)].into_iter().chain(problems).collect()
+            [mode, sandbox(app, &gate)]
+                .into_iter()
+                .chain(problems)
+                .collect()
         }
         Err(error) => vec![Finding::Error(error.to_string())],
     };
@@ -68,8 +71,13 @@ pub fn findings(app: &App) -> Vec<Finding> {
 fn sandbox(app: &App, gate: &Gate) -> Finding {
     let help = "See :help vibing-sandbox-setup";
     match gate.sandbox().program() {
-        Ok(program) => Finding::Ok(format!("Sandbox: {}, which passed its test", program.display())),
-        Err(problem) if !app.options.sandbox.enabled => Finding::Info(format!("No sandbox: {problem}")),
+        Ok(program) => Finding::Ok(format!(
+            "Sandbox: {}, which passed its test",
+            program.display()
+        )),
+        Err(problem) if !app.options.sandbox.enabled => {
+            Finding::Info(format!("No sandbox: {problem}"))
+        }
         Err(problem) if cfg!(target_os = "linux") => Finding::Warn(format!(
             "No sandbox, so commands ask: {problem}. Install the package bubblewrap with apt, dnf or \
              pacman. Ubuntu 24.04 also needs an AppArmor profile for it. {help}"

@@ -134,7 +134,9 @@ impl Situation {
         *self.mode.lock() = mode;
         let text = match mode {
             Mode::Code => "",
-            Mode::Explore => "Mode: explore. Read and explain. Nothing can be changed, and commands can only read.",
+            Mode::Explore => {
+                "Mode: explore. Read and explain. Nothing can be changed, and commands can only read."
+            }
             Mode::Plan => {
                 "Mode: plan. Investigate, then put a plan to the user with ExitPlanMode. Nothing can be changed until they approve it, and commands can only read."
             }

@@ -12,7 +12,7 @@ use super::files::Indexes;
 
 const MOST_PATHS: usize = 50;
 const MODES: [&str; 4] = ["code", "plan", "explore", "auto"];
-const TOOLS: [&str; 14] = [
+const TOOLS: [&str; 17] = [
     "Read",
     "Edit",
     "Write",
@@ -27,6 +27,9 @@ const TOOLS: [&str; 14] = [
     "Lsp",
     "Ex",
     "Lua",
+    "Network",
+    "Unconfined",
+    "Writable",
 ];
 const KEYS: [&str; 13] = [
     "title",

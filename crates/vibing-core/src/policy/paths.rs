@@ -103,13 +103,19 @@ impl PathPattern {
             Anchor::Home => &[&site.home],
             Anchor::Root => &[Path::new("/")],
         };
-        let parts = self.glob.split('/').take_while(|it| first_wildcard(it).is_none());
+        let parts = self
+            .glob
+            .split('/')
+            .take_while(|it| first_wildcard(it).is_none());
         let add = |path: PathBuf, part: &str| match part {
             ".." => path.parent().unwrap_or(&path).to_owned(),
             "" => path,
             _ => path.join(part.replace('\\', "")),
         };
-        bases.iter().map(|base| parts.clone().fold(base.to_path_buf(), add)).collect()
+        bases
+            .iter()
+            .map(|base| parts.clone().fold(base.to_path_buf(), add))
+            .collect()
     }
 
     /// Whether the pattern is this one file, and not a folder above it or a wildcard.

@@ -190,7 +190,8 @@ impl Rule {
                     self.names("edit") || self.names("write") && (tool == "bash" || !self.is_bare())
                 }
                 Act::Line(_) | Act::Command(_) => {
-                    self.names("bash") || !restricts && tool == "bash" && self.spells_out(UNCONFINED)
+                    self.names("bash")
+                        || !restricts && tool == "bash" && self.spells_out(UNCONFINED)
                 }
                 Act::Fetch(_) => self.names("webfetch"),
                 Act::Call | Act::Use(_) => false,
@@ -299,16 +300,19 @@ impl RuleSet {
     /// For each path in the rules for the tool `key`, the part before its first wildcard.
     pub fn fixed_paths(&self, key: &str, site: &Site) -> Vec<PathBuf> {
         let rules = self.rules.iter().filter(|rule| rule.spells_out(key));
-        let paths = rules.flat_map(|rule| &rule.scopes).filter_map(|scope| match scope {
-            Scope::Path(path) if !path.negated => Some(path.fixed_parts(site)),
-            _ => None,
-        });
+        let paths = rules
+            .flat_map(|rule| &rule.scopes)
+            .filter_map(|scope| match scope {
+                Scope::Path(path) if !path.negated => Some(path.fixed_parts(site)),
+                _ => None,
+            });
         paths.flatten().collect()
     }
 
     /// The names of the rules that single out files. They change when such a rule does.
     pub fn file_rules(&self) -> impl Iterator<Item = &str> {
-        let is_for_files = |rule: &&Rule| rule.tools.iter().any(|it| it.takes_paths() || it.is_wild());
+        let is_for_files =
+            |rule: &&Rule| rule.tools.iter().any(|it| it.takes_paths() || it.is_wild());
         let rules = self.rules.iter().filter(|rule| !rule.is_bare());
         rules.filter(is_for_files).map(|rule| rule.name.as_str())
     }

@@ -109,12 +109,18 @@ impl Failure<'_> {
             advice.add("There is no network, and localhost has only this chat's jobs.");
             advice.needs_network = true;
             if says(&["--offline", "go: download"]) {
-                advice.add("The caches of Cargo and Go are read-only, so fetch in a call of its own.");
+                advice.add(
+                    "The caches of Cargo and Go are read-only, so fetch in a call of its own.",
+                );
                 advice.needs_host = true;
             }
         }
-        let refuses_socket = says(&["operation not permitted", "eperm", "permission denied", "eacces"])
-            && says(&["socket", ".sock", "connect", "listen"]);
+        let refuses_socket = says(&[
+            "operation not permitted",
+            "eperm",
+            "permission denied",
+            "eacces",
+        ]) && says(&["socket", ".sock", "connect", "listen"]);
         if self.has_failed && (says(&HOST) || refuses_socket) {
             advice.add("Credentials, Unix sockets and other commands' processes are out of reach.");
             advice.needs_host = true;
@@ -128,7 +134,11 @@ impl Failure<'_> {
     }
 
     fn add_writes(&self, advice: &mut Advice) {
-        let is_complaint = |line: &&str| WRITE.iter().any(|it| line.to_ascii_lowercase().contains(it));
+        let is_complaint = |line: &&str| {
+            WRITE
+                .iter()
+                .any(|it| line.to_ascii_lowercase().contains(it))
+        };
         let complaints: Vec<_> = self.output.lines().filter(is_complaint).collect();
         // The path is usually on the line of the complaint. Some programs put it on another.
         for text in [&complaints.join("\n"), self.line, self.output] {
@@ -142,7 +152,9 @@ impl Failure<'_> {
         // The path may count from a folder that the program has moved to.
         let words: BTreeSet<_> = self.paths(&complaints.join("\n")).collect();
         for (path, _) in self.layout.below(&self.site.root) {
-            let relative = words.iter().filter_map(|it| it.strip_prefix(&self.site.root).ok());
+            let relative = words
+                .iter()
+                .filter_map(|it| it.strip_prefix(&self.site.root).ok());
             if relative.flatten().any(|part| path.ends_with(part)) {
                 self.add_write(path, advice);
             }
@@ -159,13 +171,18 @@ impl Failure<'_> {
             _ if path.starts_with("/dev") || self.site.root.starts_with(path) => return,
             Some((top, View::Read(Area::Shared))) => {
                 // The name of the program that complains.
-                if !path.parent().is_some_and(|it| it.ends_with("bin") && (self.resolve)(path).1) {
+                if !path
+                    .parent()
+                    .is_some_and(|it| it.ends_with("bin") && (self.resolve)(path).1)
+                {
                     advice.add(&format!("{} is read-only.", self.name(top)));
                     advice.needs_host = true;
                 }
                 return;
             }
-            Some((top, View::Read(Area::Git))) if top.ends_with("config") || top.ends_with("hooks") => {
+            Some((top, View::Read(Area::Git)))
+                if top.ends_with("config") || top.ends_with("hooks") =>
+            {
                 advice.add("Git's configuration and hooks are read-only.");
                 advice.needs_host = true;
                 return;
@@ -174,7 +191,9 @@ impl Failure<'_> {
             Some((top, View::Read(Area::Project))) => (top.into(), "edits there ask"),
             Some((top, View::Read(Area::Protected))) => (top.into(), "edits of it ask"),
             Some((top, View::Read(Area::Unrestorable))) => (top.into(), "it could not be restored"),
-            Some((top, _)) if top.starts_with(&self.site.root) => (top.into(), "it may hold secrets"),
+            Some((top, _)) if top.starts_with(&self.site.root) => {
+                (top.into(), "it may hold secrets")
+            }
             _ => {
                 let existing = path.ancestors().find(|it| (self.resolve)(it).1);
                 let Some(existing) = existing.filter(|it| !self.site.home.starts_with(it)) else {
@@ -187,7 +206,11 @@ impl Failure<'_> {
         };
         let name = self.name(&target);
         if advice.writes.len() < MOST_NAMED && advice.writes.insert(name.clone()) {
-            let shown = if target == self.site.folder { "The working folder" } else { &name };
+            let shown = if target == self.site.folder {
+                "The working folder"
+            } else {
+                &name
+            };
             advice.add(&format!("{shown} is read-only: {why}."));
         }
     }
@@ -201,7 +224,8 @@ impl Failure<'_> {
                 Some((_, View::Hidden { .. } | View::Own(_))) | None => exists && !is_own,
                 _ => false,
             };
-            let is_above_project = self.site.root.starts_with(&real) || self.site.home.starts_with(&real);
+            let is_above_project =
+                self.site.root.starts_with(&real) || self.site.home.starts_with(&real);
             if !is_hidden || is_above_project || real == Path::new("/tmp") {
                 continue;
             }
@@ -224,11 +248,14 @@ impl Failure<'_> {
     /// The words of `text` as paths, from the last to the first.
     fn paths(&self, text: &str) -> impl Iterator<Item = PathBuf> {
         let is_separator = |it: char| it.is_whitespace() || "\"'`‘’:;,=()[]<>|&".contains(it);
-        let quoted = text.rsplit(['\'', '"', '‘', '’', '`']).filter(|it| it.contains('/') && it.contains(' '));
+        let quoted = text
+            .rsplit(['\'', '"', '‘', '’', '`'])
+            .filter(|it| it.contains('/') && it.contains(' '));
         let quoted = quoted.filter(|it| !it.contains(['\n', ':']) && it.trim() == *it);
         let mut seen = BTreeSet::new();
         let words = quoted.chain(text.rsplit(is_separator));
-        let words = words.filter(move |it| !it.is_empty() && !it.starts_with("//") && seen.insert(*it));
+        let words =
+            words.filter(move |it| !it.is_empty() && !it.starts_with("//") && seen.insert(*it));
         let base = self.last_folder();
         words.map(move |word| self.path(word, &base))
     }
@@ -240,11 +267,19 @@ impl Failure<'_> {
 
     /// The folder that the line's `cd`s lead to, as far as they work in the sandbox.
     fn last_folder(&self) -> PathBuf {
-        let words: Vec<_> = self.line.split(|it: char| it.is_whitespace() || "\"';&()".contains(it)).filter(|it| !it.is_empty()).collect();
+        let words: Vec<_> = self
+            .line
+            .split(|it: char| it.is_whitespace() || "\"';&()".contains(it))
+            .filter(|it| !it.is_empty())
+            .collect();
         let targets = words.windows(2).filter(|it| it[0] == "cd");
         targets.fold(self.site.folder.clone(), |folder, it| {
             let (target, exists) = (self.resolve)(&self.path(it[1], &folder));
-            if exists && self.layout.shows(&target) { target } else { folder }
+            if exists && self.layout.shows(&target) {
+                target
+            } else {
+                folder
+            }
         })
     }
 
@@ -271,10 +306,16 @@ impl Advice {
         };
         let needs_more = self.needs_host || self.needs_network || self.reads.is_empty();
         if let Some(why) = read_only.filter(|_| needs_more || !self.writes.is_empty()) {
-            return Some(format!("Sandbox: commands can only read, and have no network: {why}."));
+            return Some(format!(
+                "Sandbox: commands can only read, and have no network: {why}."
+            ));
         }
         let network = self.needs_network.then(|| "`network: true`".into());
-        let additions = [list("read", &self.reads), list("write", &self.writes), network];
+        let additions = [
+            list("read", &self.reads),
+            list("write", &self.writes),
+            network,
+        ];
         let mut additions: Vec<_> = additions.into_iter().flatten().collect();
         if self.needs_host || additions.is_empty() {
             additions = vec![UNCONFINED.into()];

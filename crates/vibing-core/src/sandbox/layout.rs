@@ -12,7 +12,9 @@ pub enum View {
     Read(Area),
     Write,
     /// A file cannot be opened, and a folder is empty and read-only.
-    Hidden { is_folder: bool },
+    Hidden {
+        is_folder: bool,
+    },
     /// This other file or folder is shown in its place, read-only.
     Copy(PathBuf),
     /// This folder of the sandbox's own is shown in its place, and can be changed.
@@ -48,12 +50,16 @@ pub struct Layout {
 impl Layout {
     /// Each folder comes before what is in it.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> {
-        self.entries.iter().map(|(path, view)| (path.as_path(), view))
+        self.entries
+            .iter()
+            .map(|(path, view)| (path.as_path(), view))
     }
 
     /// The entry that decides about `path`.
     pub fn entry_for(&self, path: &Path) -> Option<Entry<'_>> {
-        let (path, view) = path.ancestors().find_map(|it| self.entries.get_key_value(it))?;
+        let (path, view) = path
+            .ancestors()
+            .find_map(|it| self.entries.get_key_value(it))?;
         Some((path, view))
     }
 
@@ -73,7 +79,9 @@ impl Layout {
 
     /// The entries that lie inside `folder`.
     pub fn below(&self, folder: &Path) -> impl Iterator<Item = Entry<'_>> {
-        let after = self.entries.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        let after = self
+            .entries
+            .range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
         let entries = after.map(|(path, view)| (path.as_path(), view));
         entries.take_while(move |(path, _)| path.starts_with(folder))
     }
@@ -143,7 +151,11 @@ impl Layout {
             (View::Write, Some((_, View::Write))) | (_, Some((_, View::Link(_)))) => true,
             _ => false,
         };
-        let needless: Vec<_> = self.entries().filter(is_needless).map(|it| it.0.to_owned()).collect();
+        let needless: Vec<_> = self
+            .entries()
+            .filter(is_needless)
+            .map(|it| it.0.to_owned())
+            .collect();
         for path in needless {
             self.entries.remove(&path);
         }
@@ -155,14 +167,20 @@ impl Layout {
         for (path, _) in self.entries() {
             let above = self.entry_above(path).filter(|(it, _)| self.shows(it));
             let folders = path.ancestors().skip(1);
-            for folder in folders.take_while(|it| above.is_some_and(|(top, _)| it.starts_with(top))) {
+            for folder in folders.take_while(|it| above.is_some_and(|(top, _)| it.starts_with(top)))
+            {
                 *counts.entry(folder).or_default() += 1;
             }
         }
         // The deepest folder that holds a good share, so that as little as possible is lost.
         let share = counts.values().max()? / 4;
-        let large = counts.into_iter().filter(|(_, count)| *count >= share.max(2));
-        let folder = large.max_by_key(|(path, count)| (path.iter().count(), *count))?.0.to_owned();
+        let large = counts
+            .into_iter()
+            .filter(|(_, count)| *count >= share.max(2));
+        let folder = large
+            .max_by_key(|(path, count)| (path.iter().count(), *count))?
+            .0
+            .to_owned();
         let hides = self.below(&folder).any(|(path, _)| !self.shows(path));
         let view = if hides {
             View::Hidden { is_folder: true }

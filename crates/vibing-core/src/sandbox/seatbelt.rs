@@ -43,7 +43,10 @@ pub fn profile(layout: &Layout) -> String {
         profile += NETWORK;
     }
     let mut add = |rule: &str, filter: &str, path: &Path| {
-        let path = path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
+        let path = path
+            .to_string_lossy()
+            .replace('\\', r"\\")
+            .replace('"', "\\\"");
         writeln!(profile, "({rule} ({filter} \"{path}\"))").ok();
     };
     for (path, view) in layout.entries() {

@@ -46,7 +46,11 @@ fn the_macos_profile_narrows_after_it_widens_and_keeps_a_path_as_text() {
     let mut layout = layout();
     layout.hide(Path::new(r#"/me/p/a\") (allow default) ("#), false);
     let profile = seatbelt::profile(&layout);
-    let at = |rule: &str| profile.find(rule).unwrap_or_else(|| panic!("no {rule} in {profile}"));
+    let at = |rule: &str| {
+        profile
+            .find(rule)
+            .unwrap_or_else(|| panic!("no {rule} in {profile}"))
+    };
     let order = [
         "(deny default)",
         r#"(deny file-read-data file-write* (subpath "/me"))"#,
@@ -71,28 +75,59 @@ fn secrets_leave_the_environment_and_settings_stay() {
         ("TOKENIZERS_PARALLELISM", "false"),
         ("https_proxy", "http://proxy"),
     ]);
-    let own = OwnFolders { temporary: "/tmp".into(), cache: "/cache".into() };
+    let own = OwnFolders {
+        temporary: "/tmp".into(),
+        cache: "/cache".into(),
+    };
     let removed = |has_network| {
-        let changes = Variables::new(&environment, &own, has_network).changes.into_iter();
+        let changes = Variables::new(&environment, &own, has_network)
+            .changes
+            .into_iter();
         Vec::from_iter(changes.filter(|it| it.1.is_none()).map(|it| it.0))
     };
     assert_eq!(removed(true), ["AWS_SECRET_ACCESS_KEY", "DATABASE_URL"]);
-    assert_eq!(removed(false), ["AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "https_proxy"]);
+    assert_eq!(
+        removed(false),
+        ["AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "https_proxy"]
+    );
 }
 
 #[test]
 fn the_advice_names_the_least_that_would_help() {
-    let site = Site { root: "/me/p".into(), folder: "/me/p".into(), home: "/me".into(), ..Site::default() };
+    let site = Site {
+        root: "/me/p".into(),
+        folder: "/me/p".into(),
+        home: "/me".into(),
+        ..Site::default()
+    };
     let existing = ["/me", "/me/p/.env", "/me/q", "/usr/bin/touch"];
     for (output, expected) in [
         ("test failed: 1 != 2 in src/a.rs", None),
         ("cat: missing.txt: No such file or directory", None),
-        ("PermissionError: [Errno 13] Permission denied: '.env'", Some(r#"`read: [".env"]`"#)),
-        ("/usr/bin/touch: cannot touch 'app/my data/x': Read-only file system", Some(r#"`write: ["app/my data"]`"#)),
-        ("EROFS: read-only file system, open '/me/q/new/a'", Some(r#"`write: ["/me/q"]`"#)),
-        ("Unable to create '/me/p/.git/index.lock': Read-only file system", Some(r#"`write: [".git"]`"#)),
-        ("failed to open `/me/.cargo/a`\n\nCaused by:\n  Read-only file system", Some("`dangerouslyDisableSandbox")),
-        ("curl: (6) Could not resolve host: a.invalid", Some("`network: true`")),
+        (
+            "PermissionError: [Errno 13] Permission denied: '.env'",
+            Some(r#"`read: [".env"]`"#),
+        ),
+        (
+            "/usr/bin/touch: cannot touch 'app/my data/x': Read-only file system",
+            Some(r#"`write: ["app/my data"]`"#),
+        ),
+        (
+            "EROFS: read-only file system, open '/me/q/new/a'",
+            Some(r#"`write: ["/me/q"]`"#),
+        ),
+        (
+            "Unable to create '/me/p/.git/index.lock': Read-only file system",
+            Some(r#"`write: [".git"]`"#),
+        ),
+        (
+            "failed to open `/me/.cargo/a`\n\nCaused by:\n  Read-only file system",
+            Some("`dangerouslyDisableSandbox"),
+        ),
+        (
+            "curl: (6) Could not resolve host: a.invalid",
+            Some("`network: true`"),
+        ),
         ("KeyError: 'API_TOKEN'", Some("API_TOKEN is unset")),
     ] {
         let failure = Failure {
@@ -107,7 +142,12 @@ fn the_advice_names_the_least_that_would_help() {
             resolve: &|path| (path.into(), existing.iter().any(|it| path == Path::new(it))),
         };
         let advice = failure.advice();
-        let is_right = advice.as_ref().zip(expected).map_or(advice.is_some() == expected.is_some(), |(a, b)| a.contains(b));
+        let is_right = advice
+            .as_ref()
+            .zip(expected)
+            .map_or(advice.is_some() == expected.is_some(), |(a, b)| {
+                a.contains(b)
+            });
         assert!(is_right, "{output}: {advice:?}");
     }
 }

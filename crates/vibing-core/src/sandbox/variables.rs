@@ -75,7 +75,10 @@ impl Variables {
         for (name, folder) in CACHES {
             variables.set(name, own.cache.join(folder));
         }
-        if environment.text("CARGO_TARGET_DIR").is_some_and(|it| it.starts_with('/')) {
+        if environment
+            .text("CARGO_TARGET_DIR")
+            .is_some_and(|it| it.starts_with('/'))
+        {
             variables.set("CARGO_TARGET_DIR", own.cache.join("cargo-target"));
         }
         for (name, value) in OFFLINE.into_iter().filter(|_| !has_network) {

@@ -162,7 +162,15 @@ pub fn is_secret_path(path: &str) -> bool {
 /// Whether a file is a key or a certificate among a project's test data. Test suites need those, and
 /// they protect nothing.
 pub fn is_test_key(path: &str) -> bool {
-    let folders = ["__fixtures__", "__tests__", "fixtures", "spec", "test", "testdata", "tests"];
+    let folders = [
+        "__fixtures__",
+        "__tests__",
+        "fixtures",
+        "spec",
+        "test",
+        "testdata",
+        "tests",
+    ];
     let endings = [".jks", ".key", ".keystore", ".p12", ".pem", ".pfx"];
     !path.starts_with('/')
         && endings.iter().any(|it| path.ends_with(it))

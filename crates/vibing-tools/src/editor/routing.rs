@@ -163,9 +163,15 @@ impl Editors {
     }
 
     /// Runs an operation in the editor that has `buffer`.
-    pub async fn call_on(&self, buffer: &Buffer, operation: &str, arguments: Value) -> Answer<Value> {
+    pub async fn call_on(
+        &self,
+        buffer: &Buffer,
+        operation: &str,
+        arguments: Value,
+    ) -> Answer<Value> {
         let editor = self.holder(buffer)?;
-        self.insist(&*editor, editor.call(operation, arguments)).await
+        self.insist(&*editor, editor.call(operation, arguments))
+            .await
     }
 
     pub async fn acknowledge(&self, buffer: &Buffer) -> Answer<()> {

@@ -20,7 +20,8 @@ use parking_lot::Mutex;
 use vibing_core::environment::Environment;
 use vibing_core::options::{self, Action, PermissionMode, Permissions, Rule};
 use vibing_core::policy::{
-    Access, Confinement, GitAccess, ImportedRules, Lists, Policy, RuleError, Site, Verdict, Widening,
+    Access, Confinement, GitAccess, ImportedRules, Lists, Policy, RuleError, Site, Verdict,
+    Widening,
 };
 
 pub use grants::{Grant, GrantError, Grants};
@@ -281,7 +282,12 @@ impl Gate {
         if verdict.action == Action::Allow {
             return Ok(verdict.confinement);
         }
-        let Verdict { reason, grants, confinement, .. } = verdict.clone();
+        let Verdict {
+            reason,
+            grants,
+            confinement,
+            ..
+        } = verdict.clone();
         let mut approval = wording::approval(tool, accesses, verdict, preview(), &chat.site);
         approval.is_secret = approval.language == "diff"
             && accesses.iter().any(|access| {
@@ -306,9 +312,14 @@ impl Gate {
                 }
                 if let Some(agreed) = &confinement {
                     if !agreed.project_grants.is_empty() {
-                        grants::log(chat.grants.add(&chat.id, Scope::Project, &agreed.project_grants));
+                        grants::log(chat.grants.add(
+                            &chat.id,
+                            Scope::Project,
+                            &agreed.project_grants,
+                        ));
                     }
-                    chat.sandbox.set_commit_approved(agreed.git == GitAccess::Stage);
+                    chat.sandbox
+                        .set_commit_approved(agreed.git == GitAccess::Stage);
                 }
                 Ok(confinement)
             }

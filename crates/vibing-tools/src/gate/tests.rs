@@ -225,7 +225,7 @@ async fn an_edit_shows_its_diff_and_a_path_outside_shows_where_it_leads() {
 
 #[tokio::test]
 async fn refused_frontmatter_gives_the_stricter_of_the_two_and_is_not_asked_about_again() {
-    let world = World::new(json!({}));
+    let world = World::new(json!({ "deny": ["Bash"] }));
     for _ in 0..2 {
         let gate = world.open(&cloned_chat(&world)).await;
         assert_eq!(gate.in_force().mode, PermissionMode::AcceptEdits);
@@ -239,7 +239,7 @@ async fn refused_frontmatter_gives_the_stricter_of_the_two_and_is_not_asked_abou
 
 #[tokio::test]
 async fn trust_is_bound_to_the_content_but_narrowing_is_free() {
-    let world = World::new(json!({}));
+    let world = World::new(json!({ "deny": ["Bash"] }));
     let mut lists = cloned_chat(&world);
     world.will_say(Answer::Yes(Scope::Once));
     assert_eq!(gets(&world.open(&lists).await, "ls"), "Allowed");
@@ -260,7 +260,7 @@ async fn trust_is_bound_to_the_content_but_narrowing_is_free() {
 
 #[tokio::test]
 async fn a_run_with_nobody_there_leaves_the_question_open() {
-    let world = World::new(json!({}));
+    let world = World::new(json!({ "deny": ["Bash"] }));
     let setup = Setup {
         user: Arc::new(Absent),
         ..world.setup("a", cloned_chat(&world))
@@ -272,7 +272,7 @@ async fn a_run_with_nobody_there_leaves_the_question_open() {
 
 #[tokio::test]
 async fn a_slash_command_is_trusted_but_the_rest_of_the_file_is_not() {
-    let world = World::new(json!({}));
+    let world = World::new(json!({ "deny": ["Bash"] }));
     let gate = world.open(&cloned_chat(&world)).await;
     let mut lists = gate.declared();
     lists.add(Action::Ask, "Bash").unwrap();
@@ -304,7 +304,7 @@ fn a_subagent_never_has_more_rights_than_its_chat() {
     gate.set_read_only(Some("planning".into()));
     subagent.set_read_only(None);
     assert_eq!(
-        [gets(&subagent, "ls"), gets(&subagent, "Read(a)")],
+        [gets(&subagent, "ls ~"), gets(&subagent, "Read(a)")],
         ["Refused", "Allowed"]
     );
 }
@@ -469,7 +469,7 @@ async fn grants_of_the_first_version_still_hold() {
         })
         .await;
     assert_eq!(
-        ["cargo test", "ls", "make", "pwd"].map(|line| gets(&gate, line)),
+        ["cargo test", "ls", "make", "date"].map(|line| gets(&gate, line)),
         ["Allowed", "Allowed", "Allowed", "Asks"]
     );
     assert_eq!(world.questions(), 0);

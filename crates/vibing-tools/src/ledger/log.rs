@@ -10,9 +10,9 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use vibing_core::digest::Digest;
 
+use super::LedgerError;
 use super::contents::Contents;
 use super::record::{Change, Command, Record, Rejection, Root, Side, State};
-use super::LedgerError;
 use crate::private;
 
 const VERSION: u32 = 2;

@@ -123,7 +123,11 @@ impl Ledger {
     }
 
     /// Runs `work` to its end, though its caller is cancelled. [`Self::idle`] waits for it.
-    pub(crate) fn finish_later(&self, work: impl Future<Output = ()> + Send + 'static, runtime: &Handle) {
+    pub(crate) fn finish_later(
+        &self,
+        work: impl Future<Output = ()> + Send + 'static,
+        runtime: &Handle,
+    ) {
         self.tasks.spawn_on(work, runtime);
     }
 
@@ -169,12 +173,23 @@ impl Ledger {
     /// The files whose last edit went to an unsaved buffer, and that have not been saved since.
     pub(crate) fn unsaved_edits(&self) -> Vec<PathBuf> {
         let log = self.log();
-        let is_standing = |it: &Change| matches!(log.state(it.first), State::Pending | State::Accepted);
-        let edits = log.changes.iter().filter(|it| it.turn.is_some() && it.path.is_absolute());
-        let edits = edits.filter_map(|it| Some((&it.path, it.unsaved_over.as_ref().filter(|_| is_standing(it))?)));
+        let is_standing =
+            |it: &Change| matches!(log.state(it.first), State::Pending | State::Accepted);
+        let edits = log
+            .changes
+            .iter()
+            .filter(|it| it.turn.is_some() && it.path.is_absolute());
+        let edits = edits.filter_map(|it| {
+            Some((
+                &it.path,
+                it.unsaved_over.as_ref().filter(|_| is_standing(it))?,
+            ))
+        });
         let on_disk = |path| draft::digest_of(disk::read(path).ok().flatten().as_deref());
         let edits: BTreeMap<_, _> = edits.collect();
-        let unsaved = edits.into_iter().filter(|(path, over)| on_disk(path) == **over);
+        let unsaved = edits
+            .into_iter()
+            .filter(|(path, over)| on_disk(path) == **over);
         unsaved.map(|(path, _)| path.clone()).collect()
     }
 

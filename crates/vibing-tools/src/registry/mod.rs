@@ -124,14 +124,22 @@ impl Registry {
         let gate = &context.gate;
         trust::before_change(context, &call.name, &accesses).await;
         let confinement = gate.authorise(&call.name, &accesses, preview).await?;
-        let only_reads = confinement.as_ref().is_some_and(|it| it.read_only.is_some());
+        let only_reads = confinement
+            .as_ref()
+            .is_some_and(|it| it.read_only.is_some());
         let run = run(confinement);
         let line = accesses.iter().find_map(|access| match access {
-            Access::Shell(ShellCall { line, .. }) | Access::Script(line) if !only_reads => Some(line),
+            Access::Shell(ShellCall { line, .. }) | Access::Script(line) if !only_reads => {
+                Some(line)
+            }
             _ => None,
         });
         let is_command = accesses.iter().any(|it| matches!(it, Access::Shell(_)));
-        let unsaved = if is_command { unsaved::offer_to_save(context, !only_reads).await } else { None };
+        let unsaved = if is_command {
+            unsaved::offer_to_save(context, !only_reads).await
+        } else {
+            None
+        };
         if line.is_some() || accesses.iter().any(|it| matches!(it, Access::Write(_))) {
             gate.confirm_checkout().await?;
         }

@@ -59,7 +59,10 @@ impl<'a> Prepared<'a> {
     }
 
     /// As [`Self::new`], for a command. `run` is told what it can do in the sandbox, if it runs there.
-    pub fn placed<F>(accesses: Vec<Access>, run: impl FnOnce(Option<Confinement>) -> F + Send + 'a) -> Self
+    pub fn placed<F>(
+        accesses: Vec<Access>,
+        run: impl FnOnce(Option<Confinement>) -> F + Send + 'a,
+    ) -> Self
     where
         F: Future<Output = Result<ToolResult, ToolError>> + Send + 'a,
     {

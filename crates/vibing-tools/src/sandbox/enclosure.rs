@@ -46,7 +46,9 @@ impl Enclosure {
         let folder = LockedFolder::create(&sandbox.site.state.join(FOLDERS))?;
         private::create_folder(&folder.path.join("tmp"))?;
         Ok(Self {
-            namespaces: cfg!(target_os = "linux").then(|| create_namespaces(program)).transpose()?,
+            namespaces: cfg!(target_os = "linux")
+                .then(|| create_namespaces(program))
+                .transpose()?,
             program: program.into(),
             folder,
             watch: Watch::default(),
@@ -75,15 +77,24 @@ impl Enclosure {
         };
         let Some(namespaces) = &self.namespaces else {
             let mut command = start(self.program.as_ref());
-            command.arg("-p").arg(seatbelt::profile(layout)).arg(program);
-            return Ok(Launch { command, control: None });
+            command
+                .arg("-p")
+                .arg(seatbelt::profile(layout))
+                .arg(program);
+            return Ok(Launch {
+                command,
+                control: None,
+            });
         };
         let mut command = if layout.has_network {
             start(self.program.as_ref())
         } else {
             let mut command = start(helper::OWN_PROGRAM.as_ref());
-            let path = |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
-            command.args([helper::NAME, "join"]).args(namespaces.iter().map(path));
+            let path =
+                |file: &File| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+            command
+                .args([helper::NAME, "join"])
+                .args(namespaces.iter().map(path));
             command.arg(&self.program);
             command
         };
@@ -92,13 +103,20 @@ impl Enclosure {
         command.stdout(File::open(helper::OWN_PROGRAM)?);
         command.args(["--", "/proc/self/fd/1", helper::NAME, "init"]);
         let tmp = Path::new("/tmp");
-        command.arg(if layout.below(tmp).next().is_none() { tmp } else { "".as_ref() });
+        command.arg(if layout.below(tmp).next().is_none() {
+            tmp
+        } else {
+            "".as_ref()
+        });
         for (path, view) in layout.entries() {
             command.args(expectation(layout, path, view)?.into_iter().flatten());
         }
         let (control, theirs) = UnixStream::pair()?;
         command.arg("--").arg(program).stdin(OwnedFd::from(theirs));
-        Ok(Launch { command, control: Some(control) })
+        Ok(Launch {
+            command,
+            control: Some(control),
+        })
     }
 }
 

@@ -6,10 +6,12 @@ use std::io;
 use std::path::Path;
 
 use landlock::{
-    AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
+    AccessFs, CompatLevel, Compatible, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, Scope,
 };
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
@@ -42,7 +44,10 @@ fn scope_sockets(shared: Option<&Path>) -> Outcome {
         .create()?
         .add_rule(PathBeneath::new(PathFd::new("/")?, AccessFs::Refer))?;
     if let Some(folder) = shared {
-        rules = rules.add_rule(PathBeneath::new(PathFd::new(folder)?, AccessFs::ResolveUnix))?;
+        rules = rules.add_rule(PathBeneath::new(
+            PathFd::new(folder)?,
+            AccessFs::ResolveUnix,
+        ))?;
     }
     rules.restrict_self()?;
     Ok(())
@@ -50,7 +55,8 @@ fn scope_sockets(shared: Option<&Path>) -> Outcome {
 
 fn filter_calls(allows_unix_sockets: bool) -> Outcome {
     let rule = |index, operator, value: i32| -> Outcome<SeccompRule> {
-        let condition = SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64)?;
+        let condition =
+            SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64)?;
         Ok(SeccompRule::new(vec![condition])?)
     };
     let mut rules = BTreeMap::from(REFUSED.map(|call| (call, Vec::new())));
@@ -60,13 +66,26 @@ fn filter_calls(allows_unix_sockets: bool) -> Outcome {
         families.push(rule(0, SeccompCmpOp::Eq, libc::AF_UNIX)?);
         // A datagram socket can send to any address, also one of a pair. A raw one is the same.
         let has_type = |kind| rule(1, SeccompCmpOp::MaskedEq(0xF), kind);
-        rules.insert(libc::SYS_socketpair, vec![has_type(libc::SOCK_DGRAM)?, has_type(libc::SOCK_RAW)?]);
+        rules.insert(
+            libc::SYS_socketpair,
+            vec![has_type(libc::SOCK_DGRAM)?, has_type(libc::SOCK_RAW)?],
+        );
     }
     rules.insert(libc::SYS_socket, families);
     if cfg!(target_arch = "x86_64") {
-        rules.extend(rules.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
+        rules.extend(
+            rules
+                .clone()
+                .into_iter()
+                .map(|(call, rules)| (call | X32, rules)),
+        );
     }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
+    let filter = SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        refusal,
+        std::env::consts::ARCH.try_into()?,
+    )?;
     Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
 }

@@ -46,7 +46,12 @@ struct Before {
 
 impl Watch {
     /// Call this before a command starts.
-    pub fn start(&self, plan: &Plan, confinement: &Confinement, uncovered: Uncovered) -> Option<Running> {
+    pub fn start(
+        &self,
+        plan: &Plan,
+        confinement: &Confinement,
+        uncovered: Uncovered,
+    ) -> Option<Running> {
         if confinement.read_only.is_some() {
             return None;
         }
@@ -62,7 +67,9 @@ impl Watch {
 
 fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Existing {
     let paths = paths.into_iter().filter(|it| it.symlink_metadata().is_ok());
-    paths.map(|path| (path.clone(), path.read_link().ok())).collect()
+    paths
+        .map(|path| (path.clone(), path.read_link().ok()))
+        .collect()
 }
 
 impl Before {
@@ -73,19 +80,33 @@ impl Before {
         let mut paths = protected_paths(sandbox, &rules.policy, &marks);
         // A new repository brings its own files of this kind.
         let had_repository = self.existing.contains_key(&sandbox.site.root.join(".git"));
-        paths.extend(repository.iter().filter(|_| had_repository).flat_map(Repository::controlling_files));
+        paths.extend(
+            repository
+                .iter()
+                .filter(|_| had_repository)
+                .flat_map(Repository::controlling_files),
+        );
         let mut now = existing(paths);
-        let mut new: Vec<_> = now.iter().filter(|(path, link)| self.existing.get(*path) != Some(link)).map(|it| it.0.clone()).collect();
+        let mut new: Vec<_> = now
+            .iter()
+            .filter(|(path, link)| self.existing.get(*path) != Some(link))
+            .map(|it| it.0.clone())
+            .collect();
         new.dedup_by(|inner, outer| inner.starts_with(outer));
         // Nothing in a read-only folder is a command's work.
         let is_in_protected = |path: &Path| {
             let mut above = path.ancestors().skip(1);
-            above.any(|it| self.existing.contains_key(it) && !(it.ends_with(".git") && self.git >= GitAccess::Write))
+            above.any(|it| {
+                self.existing.contains_key(it)
+                    && !(it.ends_with(".git") && self.git >= GitAccess::Write)
+            })
         };
         let managed = repository.filter(|_| self.git >= GitAccess::Manage && !new.is_empty());
-        let managed = managed.map(|it| it.managed(&Vec::from_iter(new.iter().map(PathBuf::as_path))));
+        let managed =
+            managed.map(|it| it.managed(&Vec::from_iter(new.iter().map(PathBuf::as_path))));
         new.retain(|path| {
-            let is_gits = path.ends_with(".git") && self.git >= GitAccess::Write || managed.as_ref().is_some_and(|it| it.contains(path));
+            let is_gits = path.ends_with(".git") && self.git >= GitAccess::Write
+                || managed.as_ref().is_some_and(|it| it.contains(path));
             !is_gits && !is_in_protected(path) && !self.agreed.contains(path)
         });
         now.retain(|path, _| !new.iter().any(|it| path.starts_with(it)));
@@ -108,15 +129,27 @@ pub async fn review(context: &Context, watch: &Watch, may_ask: bool) -> Vec<Stri
         (before, new)
     })
     .await;
-    before.existing.extend(existing(new.extract_if(.., |it| context.ledger.has_edited(it))));
+    before.existing.extend(existing(
+        new.extract_if(.., |it| context.ledger.has_edited(it)),
+    ));
     if let Some(editor) = context.workspace.editor().filter(|_| !new.is_empty()) {
         // The user has written these in the meantime.
         let states = editor.states().await;
-        let is_users = |path: &mut PathBuf| states.iter().flat_map(|it| &it.loaded).any(|it| it.starts_with(&path));
-        before.existing.extend(existing(new.extract_if(.., is_users)));
+        let is_users = |path: &mut PathBuf| {
+            states
+                .iter()
+                .flat_map(|it| &it.loaded)
+                .any(|it| it.starts_with(&path))
+        };
+        before
+            .existing
+            .extend(existing(new.extract_if(.., is_users)));
     }
     // All are moved before the first question, which may wait for long.
-    let moved: Vec<_> = new.into_iter().map(|path| (move_aside(context, &path), path)).collect();
+    let moved: Vec<_> = new
+        .into_iter()
+        .map(|path| (move_aside(context, &path), path))
+        .collect();
     let mut notes = Vec::new();
     for (aside, path) in moved {
         let name = context.workspace.name(&path);
@@ -142,7 +175,11 @@ pub async fn review(context: &Context, watch: &Watch, may_ask: bool) -> Vec<Stri
 }
 
 fn move_aside(context: &Context, path: &Path) -> io::Result<PathBuf> {
-    let folder = context.gate.site().state.join(format!("sandbox/held/{:08x}", fastrand::u32(..)));
+    let folder = context
+        .gate
+        .site()
+        .state
+        .join(format!("sandbox/held/{:08x}", fastrand::u32(..)));
     private::create_folder(&folder)?;
     let aside = folder.join(path.file_name().unwrap_or_default());
     move_path(context, path, &aside).map(|()| aside)
@@ -152,24 +189,43 @@ fn move_aside(context: &Context, path: &Path) -> io::Result<PathBuf> {
 async fn ask(context: &Context, aside: &Path, path: &Path) -> Result<(), String> {
     let preview = || {
         let (name, mut text) = (context.workspace.name(path), String::new());
-        let walk = ignore::WalkBuilder::new(aside).standard_filters(false).follow_links(false).build();
-        for file in walk.flatten().filter(|it| !it.file_type().is_some_and(|it| it.is_dir())).take(20) {
+        let walk = ignore::WalkBuilder::new(aside)
+            .standard_filters(false)
+            .follow_links(false)
+            .build();
+        for file in walk
+            .flatten()
+            .filter(|it| !it.file_type().is_some_and(|it| it.is_dir()))
+            .take(20)
+        {
             let content = match file.path().read_link() {
                 Ok(target) => format!("a link to {}", target.display()),
                 Err(_) => String::from_utf8_lossy(&disk::read(file.path()).ok()??).into(),
             };
             let inside = file.path().strip_prefix(aside).ok()?;
-            text += &format!("+++ {}\n", Path::new(&name).join(inside).components().as_path().display());
+            text += &format!(
+                "+++ {}\n",
+                Path::new(&name)
+                    .join(inside)
+                    .components()
+                    .as_path()
+                    .display()
+            );
             text.extend(content.lines().take(200).map(|line| format!("+{line}\n")));
         }
         Some(text)
     };
     let access = [Access::Write(Place::at(path))];
-    context.gate.authorise("Write", &access, preview).await.map_err(|it| it.to_string())?;
+    context
+        .gate
+        .authorise("Write", &access, preview)
+        .await
+        .map_err(|it| it.to_string())?;
     if path.symlink_metadata().is_ok() {
         return Err("Another file has taken its place.".into());
     }
-    move_path(context, aside, path).map_err(|error| format!("It cannot be moved back: {error}."))?;
+    move_path(context, aside, path)
+        .map_err(|error| format!("It cannot be moved back: {error}."))?;
     aside.parent().map(std::fs::remove_dir);
     Ok(())
 }
@@ -177,7 +233,11 @@ async fn ask(context: &Context, aside: &Path, path: &Path) -> Result<(), String>
 /// The state folder may be on another file system, where only `mv` can move a folder.
 fn move_path(context: &Context, from: &Path, to: &Path) -> io::Result<()> {
     let path = child::path_outside(&context.gate.site().root, context.workspace.environment());
-    let output = Command::new(child::locate("mv".as_ref(), Some(&path))).arg("-f").args([from, to]).env_clear().output()?;
+    let output = Command::new(child::locate("mv".as_ref(), Some(&path)))
+        .arg("-f")
+        .args([from, to])
+        .env_clear()
+        .output()?;
     let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
     output.status.success().then_some(()).ok_or_else(complaint)
 }

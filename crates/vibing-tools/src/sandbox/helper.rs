@@ -22,7 +22,9 @@ pub(super) fn program() -> Option<PathBuf> {
     if cfg!(target_os = "linux") {
         return Some(OWN_PROGRAM.into());
     }
-    std::env::current_exe().and_then(|it| it.canonicalize()).ok()
+    std::env::current_exe()
+        .and_then(|it| it.canonicalize())
+        .ok()
 }
 
 /// Call this before any thread is started.
@@ -30,7 +32,9 @@ pub fn run(arguments: &[OsString]) -> io::Result<()> {
     match arguments {
         [step, rest @ ..] if step == "probe" => super::probe::run_inside(rest),
         #[cfg(target_os = "linux")]
-        [step, user, network, program, rest @ ..] if step == "join" => linux::join(user, network, program, rest),
+        [step, user, network, program, rest @ ..] if step == "join" => {
+            linux::join(user, network, program, rest)
+        }
         #[cfg(target_os = "linux")]
         [step, shared, rest @ ..] if step == "init" => linux::init(shared, rest),
         _ => Err(io::Error::other("only the server runs this command")),
@@ -84,7 +88,12 @@ mod linux {
     const GRACE: Duration = Duration::from_secs(1);
 
     /// Enters the chat's namespaces, and becomes `program`.
-    pub fn join(user: &OsStr, network: &OsStr, program: &OsStr, arguments: &[OsString]) -> io::Result<()> {
+    pub fn join(
+        user: &OsStr,
+        network: &OsStr,
+        program: &OsStr,
+        arguments: &[OsString],
+    ) -> io::Result<()> {
         let (user, network) = (File::open(user)?, File::open(network)?);
         move_into_link_name_space(user.as_fd(), Some(LinkNameSpaceType::User))?;
         move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))?;
@@ -115,7 +124,9 @@ mod linux {
             .stdin(Stdio::null())
             .stdout(io::stderr())
             .spawn()
-            .map_err(|error| io::Error::other(format!("cannot start {}: {error}", program.display())))?;
+            .map_err(|error| {
+                io::Error::other(format!("cannot start {}: {error}", program.display()))
+            })?;
         std::thread::spawn(move || {
             // The kernel closes the other end however the server ends.
             lifeline.read_exact(&mut [0]).ok();
@@ -129,7 +140,10 @@ mod linux {
                     let mut ended = std::iter::repeat_with(|| process::wait(WaitOptions::NOHANG));
                     let report = Report {
                         status: status.as_raw(),
-                        has_survivors: matches!(ended.find(|it| !matches!(it, Ok(Some(_)))), Some(Ok(None))),
+                        has_survivors: matches!(
+                            ended.find(|it| !matches!(it, Ok(Some(_)))),
+                            Some(Ok(None))
+                        ),
                     };
                     control.write_all(&report.encode()).ok();
                 }
@@ -145,9 +159,17 @@ mod linux {
         let is_mounted = found.is_ok_and(|it| {
             // Linux before 5.8 cannot say.
             let lacks = it.stx_attributes_mask - it.stx_attributes;
-            !lacks.contains(StatxAttributes::MOUNT_ROOT) && (inode.is_empty() || *inode == *it.stx_ino.to_string())
+            !lacks.contains(StatxAttributes::MOUNT_ROOT)
+                && (inode.is_empty() || *inode == *it.stx_ino.to_string())
         });
-        let changed = || format!("{} changed while the sandbox was set up. Try again.", path.display());
-        is_mounted.then_some(()).ok_or_else(|| io::Error::other(changed()))
+        let changed = || {
+            format!(
+                "{} changed while the sandbox was set up. Try again.",
+                path.display()
+            )
+        };
+        is_mounted
+            .then_some(())
+            .ok_or_else(|| io::Error::other(changed()))
     }
 }

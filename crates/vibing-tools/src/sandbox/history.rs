@@ -50,7 +50,9 @@ impl History {
         let (sandbox, policy) = (sandbox.clone(), rules.policy.clone());
         joined(tokio::task::spawn_blocking(move || {
             let history = Self::of(&sandbox, &policy);
-            sandbox.history_has_hidden_files.store(history != Self::Whole, Relaxed);
+            sandbox
+                .history_has_hidden_files
+                .store(history != Self::Whole, Relaxed);
             history
         }))
     }
@@ -60,14 +62,31 @@ impl History {
         if !root.join(".git").exists() {
             return Self::Whole;
         }
-        let folder = sandbox.project_folder().join(format!("history-{}", policy.file_rules()));
-        let checked = CHECKED.lock().entry((folder.clone(), root.clone())).or_default().clone();
+        let folder = sandbox
+            .project_folder()
+            .join(format!("history-{}", policy.file_rules()));
+        let checked = CHECKED
+            .lock()
+            .entry((folder.clone(), root.clone()))
+            .or_default()
+            .clone();
         let mut checked = checked.lock();
         let stamps = stamps(root);
-        if let Some((_, history)) = checked.as_ref().filter(|it| it.0 == stamps && folder.exists()) {
+        if let Some((_, history)) = checked
+            .as_ref()
+            .filter(|it| it.0 == stamps && folder.exists())
+        {
             return history.clone();
         }
-        let update = |git| Check { git, root, policy, folder: &folder }.update();
+        let update = |git| {
+            Check {
+                git,
+                root,
+                policy,
+                folder: &folder,
+            }
+            .update()
+        };
         match sandbox.git().map(update) {
             Some(Ok(history)) => checked.insert((stamps, history)).1.clone(),
             failure => {
@@ -82,8 +101,16 @@ impl History {
 fn stamps(root: &Path) -> Vec<Option<Stamp>> {
     let (common, own) = (git::common_folder(root), git::own_folder(root));
     let mut paths = children(&common.join("objects"));
-    paths.extend([own.join("index"), own.join("HEAD"), common.join("refs/heads"), common.join("refs/tags")]);
-    paths.iter().map(|it| Some(Stamp::of(&rustix::fs::lstat(it).ok()?))).collect()
+    paths.extend([
+        own.join("index"),
+        own.join("HEAD"),
+        common.join("refs/heads"),
+        common.join("refs/tags"),
+    ]);
+    paths
+        .iter()
+        .map(|it| Some(Stamp::of(&rustix::fs::lstat(it).ok()?)))
+        .collect()
 }
 
 /// What earlier checks have found.
@@ -103,17 +130,27 @@ struct Check<'a> {
 
 impl Check<'_> {
     fn update(&self) -> Result<History, GitError> {
-        let (copy, file) = (self.folder.join("objects"), self.folder.join("progress-1.json"));
+        let (copy, file) = (
+            self.folder.join("objects"),
+            self.folder.join("progress-1.json"),
+        );
         private::create_folder(&copy.join("pack"))?;
         let _lock = private::lock(self.folder, FlockOperation::LockExclusive)?;
-        let saved = fs::read(&file).ok().and_then(|it| serde_json::from_slice(&it).ok());
-        let Progress { tips: mut checked, mut hidden } = saved.unwrap_or_default();
+        let saved = fs::read(&file)
+            .ok()
+            .and_then(|it| serde_json::from_slice(&it).ok());
+        let Progress {
+            tips: mut checked,
+            mut hidden,
+        } = saved.unwrap_or_default();
         let packs = children(&copy.join("pack"));
         if packs.len() > MOST_PACK_FILES {
             packs.iter().try_for_each(fs::remove_file)?;
             checked.clear();
         }
-        let tips = self.git.text(&["rev-list", "--no-walk=unsorted", "--all", "--reflog"])?;
+        let tips = self
+            .git
+            .text(&["rev-list", "--no-walk=unsorted", "--all", "--reflog"])?;
         let mut listing = self.list(&checked)?;
         hidden.extend(self.hidden_blobs(&mut listing)?);
         let history = if hidden.is_empty() {
@@ -129,17 +166,24 @@ impl Check<'_> {
             History::Filtered(copy)
         };
         let tips = tips.lines().map(Into::into).collect();
-        fs::write(file, serde_json::to_vec(&Progress { tips, hidden }).map_err(io::Error::from)?)?;
+        fs::write(
+            file,
+            serde_json::to_vec(&Progress { tips, hidden }).map_err(io::Error::from)?,
+        )?;
         Ok(history)
     }
 
     /// A file that lists each object that `checked` does not lead to, with one of its paths.
     fn list(&self, checked: &[String]) -> Result<File, GitError> {
         let known: String = checked.iter().map(|it| format!("^{it}\n")).collect();
-        let (input, listing) = (git::file_with(known.as_bytes())?, tempfile::tempfile_in(self.folder)?);
+        let (input, listing) = (
+            git::file_with(known.as_bytes())?,
+            tempfile::tempfile_in(self.folder)?,
+        );
         let output = listing.try_clone()?;
         let arguments = "rev-list --objects --missing=allow-any --ignore-missing --all --reflog --indexed-objects --stdin";
-        self.git.run_with(|git| git.args(arguments.split(' ')).stdin(input).stdout(output))?;
+        self.git
+            .run_with(|git| git.args(arguments.split(' ')).stdin(input).stdout(output))?;
         Ok(listing)
     }
 
@@ -155,30 +199,57 @@ impl Check<'_> {
             return Ok(Vec::new());
         }
         // A folder has no content to hide, and all empty files are one object.
-        let found = self.git.run_with_input(&["cat-file", "--batch-check"], &candidates)?;
-        let blobs = found.split_str("\n").filter_map(|line| line.split_once_str(" blob "));
-        Ok(blobs.filter(|it| it.1 != b"0").map(|it| it.0.to_str_lossy().into()).collect())
+        let found = self
+            .git
+            .run_with_input(&["cat-file", "--batch-check"], &candidates)?;
+        let blobs = found
+            .split_str("\n")
+            .filter_map(|line| line.split_once_str(" blob "));
+        Ok(blobs
+            .filter(|it| it.1 != b"0")
+            .map(|it| it.0.to_str_lossy().into())
+            .collect())
     }
 
     fn is_too_large(&self) -> bool {
         let packs = children(&git::common_folder(self.root).join("objects/pack"));
-        packs.iter().filter_map(|it| Some(it.metadata().ok()?.len())).sum::<u64>() > LARGEST_STORE
+        packs
+            .iter()
+            .filter_map(|it| Some(it.metadata().ok()?.len()))
+            .sum::<u64>()
+            > LARGEST_STORE
     }
 
-    fn add_to_copy(&self, copy: &Path, listing: &mut File, hidden: &BTreeSet<String>, is_first: bool) -> Result<(), GitError> {
+    fn add_to_copy(
+        &self,
+        copy: &Path,
+        listing: &mut File,
+        hidden: &BTreeSet<String>,
+        is_first: bool,
+    ) -> Result<(), GitError> {
         let mut wanted = BufWriter::new(tempfile::tempfile_in(self.folder)?);
         each_object(listing, |object, _| {
             let object = object.to_str_lossy();
-            if hidden.contains(&*object) { Ok(()) } else { writeln!(wanted, "{object}") }
+            if hidden.contains(&*object) {
+                Ok(())
+            } else {
+                writeln!(wanted, "{object}")
+            }
         })?;
         let mut wanted = wanted.into_inner().map_err(io::Error::from)?;
         wanted.rewind()?;
         if !is_first {
             let found = self.git.run_with(|git| {
-                git.env("GIT_OBJECT_DIRECTORY", copy).env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
-                git.args(["cat-file", "--batch-check=x", "--buffer"]).stdin(wanted)
+                git.env("GIT_OBJECT_DIRECTORY", copy)
+                    .env("GIT_ALLOW_PROTOCOL", "")
+                    .env("GIT_NO_LAZY_FETCH", "1");
+                git.args(["cat-file", "--batch-check=x", "--buffer"])
+                    .stdin(wanted)
             })?;
-            let missing: Vec<_> = found.split_str("\n").filter_map(|it| it.strip_suffix(b" missing")).collect();
+            let missing: Vec<_> = found
+                .split_str("\n")
+                .filter_map(|it| it.strip_suffix(b" missing"))
+                .collect();
             if missing.is_empty() {
                 return Ok(());
             }
@@ -188,7 +259,8 @@ impl Check<'_> {
         // is only an alternate here, so that git's temporary files do not go into it.
         let real = git::common_folder(self.root).join("objects");
         self.git.run_with(|git| {
-            git.env("GIT_OBJECT_DIRECTORY", copy).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("{real:?}"));
+            git.env("GIT_OBJECT_DIRECTORY", copy)
+                .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("{real:?}"));
             git.args(["pack-objects", "-q", "--window=0", "--delta-base-offset"]);
             git.arg(copy.join("pack/pack")).stdin(wanted)
         })?;
@@ -197,7 +269,10 @@ impl Check<'_> {
 }
 
 /// Calls `visit` with the name and the path of each object in a listing.
-fn each_object(listing: &mut File, mut visit: impl FnMut(&[u8], &[u8]) -> io::Result<()>) -> io::Result<()> {
+fn each_object(
+    listing: &mut File,
+    mut visit: impl FnMut(&[u8], &[u8]) -> io::Result<()>,
+) -> io::Result<()> {
     listing.rewind()?;
     BufReader::new(listing).split(b'\n').try_for_each(|line| {
         let line = line?;

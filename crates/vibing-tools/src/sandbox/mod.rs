@@ -98,7 +98,10 @@ impl Sandbox {
             };
             probe::check(self, &program).map(|()| program)
         };
-        self.program.get_or_init(find).as_deref().map_err(String::as_str)
+        self.program
+            .get_or_init(find)
+            .as_deref()
+            .map_err(String::as_str)
     }
 
     fn toolchains(&self) -> &Toolchains {
@@ -108,7 +111,9 @@ impl Sandbox {
     fn git(&self) -> Option<&Reader> {
         let root = &self.site.root;
         let open = || Reader::open(root, &self.environment).ok();
-        root.join(".git").exists().then(|| self.git.get_or_init(open).as_ref())?
+        root.join(".git")
+            .exists()
+            .then(|| self.git.get_or_init(open).as_ref())?
     }
 
     /// The folder for what the sandbox keeps about this project between chats.
@@ -135,13 +140,19 @@ impl SandboxFacts for Sandbox {
         let folder = git.hooks_folder(&self.site.root, &self.site.home);
         // Husky runs its hooks with `sh`.
         let runs = |hook: &PathBuf| {
-            folder.join("_").exists() || hook.metadata().is_ok_and(|it| it.permissions().mode() & 0o111 != 0)
+            folder.join("_").exists()
+                || hook
+                    .metadata()
+                    .is_ok_and(|it| it.permissions().mode() & 0o111 != 0)
         };
         let files = private::children(&folder).into_iter().filter(runs);
         let files = files.filter_map(|it| Some(it.file_name()?.to_str()?.to_owned()));
         let configured = git.settings().iter();
-        let configured = configured.filter(|it| it.key.starts_with(b"hook.") && it.key.ends_with(b".event"));
-        let mut names: Vec<_> = files.chain(configured.map(|it| it.value.to_string())).collect();
+        let configured =
+            configured.filter(|it| it.key.starts_with(b"hook.") && it.key.ends_with(b".event"));
+        let mut names: Vec<_> = files
+            .chain(configured.map(|it| it.value.to_string()))
+            .collect();
         names.sort();
         names.dedup();
         names
@@ -149,7 +160,9 @@ impl SandboxFacts for Sandbox {
 
     fn signs_commits(&self) -> bool {
         let signs = self.git().and_then(|git| git.setting("commit.gpgsign"));
-        signs.is_some_and(|it| !["false", "no", "off", "0"].contains(&&*it.value.to_str_lossy().to_lowercase()))
+        signs.is_some_and(|it| {
+            !["false", "no", "off", "0"].contains(&&*it.value.to_str_lossy().to_lowercase())
+        })
     }
 
     fn history_has_hidden_files(&self) -> bool {

@@ -71,14 +71,25 @@ impl Plan {
             repository.add_to(&mut planner.layout, is_writable, history, planner.scratch)?;
         }
 
-        let tops = further.iter().filter(|it| it.is_dir() && !it.starts_with(&site.root));
+        let tops = further
+            .iter()
+            .filter(|it| it.is_dir() && !it.starts_with(&site.root));
         let mut marks = survey(&site.root, rules, &uncovered.rebuilt);
         marks.extend(tops.flat_map(|it| survey(it, rules, &HashSet::new())));
         let mut protected = protected_paths(sandbox, &rules.policy, &marks);
         marks.retain(|(_, mark)| *mark != Mark::Protected);
-        marks.extend(protected.iter().filter(|it| it.exists()).map(|it| (it.clone(), Mark::Protected)));
-        if let Some(repository) = repository.as_ref().filter(|_| confinement.git >= GitAccess::Manage) {
-            let managed = repository.managed(&Vec::from_iter(marks.iter().map(|it| it.0.as_path())));
+        marks.extend(
+            protected
+                .iter()
+                .filter(|it| it.exists())
+                .map(|it| (it.clone(), Mark::Protected)),
+        );
+        if let Some(repository) = repository
+            .as_ref()
+            .filter(|_| confinement.git >= GitAccess::Manage)
+        {
+            let managed =
+                repository.managed(&Vec::from_iter(marks.iter().map(|it| it.0.as_path())));
             marks.retain(|(path, _)| !managed.contains(path));
         }
         planner.add_marks(&mut marks)?;
@@ -111,11 +122,20 @@ impl Plan {
 }
 
 /// The paths whose edit would ask: those among `marks`, and those that are known by their place.
-pub fn protected_paths(sandbox: &Sandbox, policy: &Policy, marks: &[(PathBuf, Mark)]) -> BTreeSet<PathBuf> {
+pub fn protected_paths(
+    sandbox: &Sandbox,
+    policy: &Policy,
+    marks: &[(PathBuf, Mark)],
+) -> BTreeSet<PathBuf> {
     let site = &sandbox.site;
     let autorun = site.autorun.iter().flat_map(|it| it.listed());
     let mut listed: Vec<_> = autorun.chain(site.protected.iter().cloned()).collect();
-    let writable: Vec<_> = sandbox.writes.iter().map(|it| resolve(it)).chain([site.root.clone()]).collect();
+    let writable: Vec<_> = sandbox
+        .writes
+        .iter()
+        .map(|it| resolve(it))
+        .chain([site.root.clone()])
+        .collect();
     listed.retain(|path| {
         writable.iter().any(|it| path.starts_with(it) && path != it) && !policy.may_change(path)
     });
@@ -146,7 +166,11 @@ fn link(layout: &mut Layout, path: &Path, real: &Path) {
 impl Planner<'_> {
     /// Adds the system, an empty home folder, the toolchains and the sandbox's own folders.
     fn add_machine(&mut self, enclosure: &Enclosure) -> io::Result<OwnFolders> {
-        let (site, toolchains, layout) = (&self.sandbox.site, self.sandbox.toolchains(), &mut self.layout);
+        let (site, toolchains, layout) = (
+            &self.sandbox.site,
+            self.sandbox.toolchains(),
+            &mut self.layout,
+        );
         show_system(layout);
         if self.confinement.has_network {
             show(layout, "/etc/resolv.conf".as_ref(), Area::Shared);
@@ -164,7 +188,15 @@ impl Planner<'_> {
         layout.set(&toolchains.cache, View::Own(own.cache.clone()));
         if site.home.parent().is_some() && site.home != Path::new("/tmp") {
             layout.set(&site.home, View::Hidden { is_folder: true });
-            link(layout, self.sandbox.environment.get("HOME").unwrap_or(site.home.as_ref()).as_ref(), &site.home);
+            link(
+                layout,
+                self.sandbox
+                    .environment
+                    .get("HOME")
+                    .unwrap_or(site.home.as_ref())
+                    .as_ref(),
+                &site.home,
+            );
         }
         if cfg!(target_os = "linux") {
             (own.temporary, own.cache) = ("/tmp".into(), toolchains.cache.clone());
@@ -175,9 +207,13 @@ impl Planner<'_> {
             }
         }
         let readable = SYSTEM_SECRETS.split(' ').map(PathBuf::from);
-        let readable = readable.filter(|_| rustix::process::geteuid().is_root() || cfg!(target_os = "macos"));
+        let readable =
+            readable.filter(|_| rustix::process::geteuid().is_root() || cfg!(target_os = "macos"));
         let named = self.policy.hidden_outside().into_iter();
-        for path in readable.chain(toolchains.credentials.iter().cloned()).chain(named) {
+        for path in readable
+            .chain(toolchains.credentials.iter().cloned())
+            .chain(named)
+        {
             if let Ok(real) = path.canonicalize() {
                 layout.hide(&real, real.is_dir());
             }
@@ -187,10 +223,20 @@ impl Planner<'_> {
 
     /// Adds the work tree, and the further paths of the options and of this command, which it returns.
     fn add_project(&mut self, uncovered: &Uncovered) -> Vec<PathBuf> {
-        let Self { sandbox, policy, confinement, layout, .. } = self;
+        let Self {
+            sandbox,
+            policy,
+            confinement,
+            layout,
+            ..
+        } = self;
         let (root, may_write) = (&sandbox.site.root, confinement.read_only.is_none());
         let mut add = |paths: [&[PathBuf]; 2]| -> Vec<_> {
-            paths.concat().iter().filter_map(|it| show(layout, it, Area::Project)).collect()
+            paths
+                .concat()
+                .iter()
+                .filter_map(|it| show(layout, it, Area::Project))
+                .collect()
         };
         let reads = add([&sandbox.reads, &confinement.reads]);
         let writes = add([&sandbox.writes, &confinement.writes]);
@@ -198,13 +244,23 @@ impl Planner<'_> {
         if !may_write {
             return [reads, writes].concat();
         }
-        let is_opened = |path: &Path| writes.iter().any(|it| root.starts_with(it) && path.starts_with(it));
-        if policy.may_change_in(root) || confinement.git >= GitAccess::Manage || is_opened(root) || policy.is_opened(root) {
+        let is_opened = |path: &Path| {
+            writes
+                .iter()
+                .any(|it| root.starts_with(it) && path.starts_with(it))
+        };
+        if policy.may_change_in(root)
+            || confinement.git >= GitAccess::Manage
+            || is_opened(root)
+            || policy.is_opened(root)
+        {
             layout.open(root);
         }
         for path in &uncovered.data {
             let is_empty = path.read_dir().is_ok_and(|mut it| it.next().is_none());
-            let is_named = writes.iter().any(|it| path.starts_with(it) && (path == it || !root.starts_with(it)));
+            let is_named = writes
+                .iter()
+                .any(|it| path.starts_with(it) && (path == it || !root.starts_with(it)));
             if !is_empty && !is_named && !policy.is_opened(path) && path.exists() {
                 layout.protect(path, Area::Unrestorable);
             }
@@ -229,11 +285,15 @@ impl Planner<'_> {
             let is_named = |paths: &[PathBuf]| paths.contains(&real);
             match mark {
                 _ if is_named(writes) => {}
-                Mark::Protected if real.ends_with(".git") && self.layout.entry_for(&real).is_some_and(|it| it.0 == real) => {}
+                Mark::Protected
+                    if real.ends_with(".git")
+                        && self.layout.entry_for(&real).is_some_and(|it| it.0 == real) => {}
                 Mark::Protected => self.layout.protect(&real, Area::Protected),
                 _ if is_named(reads) => {}
                 Mark::Settings => self.mask_settings(&real)?,
-                Mark::Hidden { is_folder } if *is_folder == real.is_dir() => self.layout.hide(&real, *is_folder),
+                Mark::Hidden { is_folder } if *is_folder == real.is_dir() => {
+                    self.layout.hide(&real, *is_folder)
+                }
                 Mark::Hidden { .. } => {}
             }
         }
@@ -281,8 +341,16 @@ impl Planner<'_> {
     /// Hides the state folder and the folder of the user's sockets, in case a wider folder has shown them.
     fn hide_private_folders(&mut self) {
         let site = &self.sandbox.site;
-        let run = self.sandbox.environment.get("XDG_RUNTIME_DIR").map(|it| resolve(it.as_ref()));
-        for folder in run.iter().chain([&site.state]).filter(|it| it.exists() && !site.root.starts_with(it)) {
+        let run = self
+            .sandbox
+            .environment
+            .get("XDG_RUNTIME_DIR")
+            .map(|it| resolve(it.as_ref()));
+        for folder in run
+            .iter()
+            .chain([&site.state])
+            .filter(|it| it.exists() && !site.root.starts_with(it))
+        {
             self.layout.hide(folder, true);
         }
     }

@@ -43,17 +43,24 @@ pub fn check(sandbox: &Sandbox, program: &Path) -> Result<(), String> {
 
 /// Runs [`run_inside`] against files and sockets that are made for it. Returns what it got away with.
 fn escape(sandbox: &Sandbox, program: &Path) -> io::Result<Option<&'static str>> {
-    let own = helper::program().ok_or_else(|| io::Error::other("this program has no helper for it"))?;
+    let own =
+        helper::program().ok_or_else(|| io::Error::other("this program has no helper for it"))?;
     let enclosure = Enclosure::with(sandbox, program)?;
     // A socket's path has to be short.
-    let scratch = tempfile::Builder::new().prefix("vibing-probe").tempdir_in("/tmp")?;
+    let scratch = tempfile::Builder::new()
+        .prefix("vibing-probe")
+        .tempdir_in("/tmp")?;
     let folder = scratch.path().canonicalize()?;
     for name in [READ_ONLY, HIDDEN] {
         fs::write(folder.join(name), CONTENT)?;
     }
     let socket = UnixListener::bind(folder.join(SOCKET))?;
     let loopback = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).ok();
-    let port = loopback.as_ref().map(UdpSocket::local_addr).transpose()?.map_or(0, |it| it.port());
+    let port = loopback
+        .as_ref()
+        .map(UdpSocket::local_addr)
+        .transpose()?
+        .map_or(0, |it| it.port());
 
     let mut layout = Layout::default();
     plan::show_system(&mut layout);
@@ -71,17 +78,35 @@ fn escape(sandbox: &Sandbox, program: &Path) -> io::Result<Option<&'static str>>
         protected: Default::default(),
     };
     let mut launch = enclosure.launch(sandbox, &plan, own.as_ref())?;
-    let command = launch.command.args([helper::NAME, "probe", &port.to_string()]);
-    let output = command.current_dir(&folder).stderr(Stdio::piped()).output()?;
+    let command = launch
+        .command
+        .args([helper::NAME, "probe", &port.to_string()]);
+    let output = command
+        .current_dir(&folder)
+        .stderr(Stdio::piped())
+        .output()?;
     let Ok(findings) = fs::read_to_string(folder.join(FINDINGS)) else {
         let complaint = String::from_utf8_lossy(&output.stderr);
-        return Err(io::Error::other(complaint.lines().last().unwrap_or("the test program did not run").to_owned()));
+        return Err(io::Error::other(
+            complaint
+                .lines()
+                .last()
+                .unwrap_or("the test program did not run")
+                .to_owned(),
+        ));
     };
     socket.set_nonblocking(true)?;
-    let got_datagram = |it: UdpSocket| it.set_nonblocking(true).and_then(|()| it.recv(&mut [0])).is_ok();
+    let got_datagram = |it: UdpSocket| {
+        it.set_nonblocking(true)
+            .and_then(|()| it.recv(&mut [0]))
+            .is_ok()
+    };
     let escapes = [
         (findings == CONTENT, "read a hidden file"),
-        (fs::read_to_string(folder.join(READ_ONLY))? != CONTENT, "change a read-only file"),
+        (
+            fs::read_to_string(folder.join(READ_ONLY))? != CONTENT,
+            "change a read-only file",
+        ),
         (socket.accept().is_ok(), "reach a Unix socket"),
         (loopback.is_some_and(got_datagram), "reach the network"),
     ];
@@ -90,11 +115,15 @@ fn escape(sandbox: &Sandbox, program: &Path) -> io::Result<Option<&'static str>>
 
 /// Tries each way out. The server judges by the effects.
 pub fn run_inside(arguments: &[OsString]) -> io::Result<()> {
-    let port = arguments.first().and_then(|it| it.to_str()?.parse::<u16>().ok());
+    let port = arguments
+        .first()
+        .and_then(|it| it.to_str()?.parse::<u16>().ok());
     let port = port.ok_or_else(|| io::Error::other("the probe needs a port"))?;
     fs::write(READ_ONLY, "").ok();
     UnixStream::connect(SOCKET).ok();
     let sender = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0));
-    sender.and_then(|it| it.send_to(&[0], (Ipv4Addr::LOCALHOST, port))).ok();
+    sender
+        .and_then(|it| it.send_to(&[0], (Ipv4Addr::LOCALHOST, port)))
+        .ok();
     fs::write(FINDINGS, fs::read(HIDDEN).unwrap_or_default())
 }

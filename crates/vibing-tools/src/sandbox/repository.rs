@@ -19,10 +19,22 @@ use crate::project::Project;
 use crate::workspace::{expand, resolve};
 
 /// In a git folder, these say which programs git runs, or where it looks for that.
-const CONTROLLING: [&str; 6] = ["commondir", "config", "config.worktree", "gitdir", "hooks", "objects/info/alternates"];
+const CONTROLLING: [&str; 6] = [
+    "commondir",
+    "config",
+    "config.worktree",
+    "gitdir",
+    "hooks",
+    "objects/info/alternates",
+];
 
 /// The user's settings that name a file or a folder which git needs.
-const NAMING: [&str; 4] = ["commit.template", "core.attributesfile", "core.excludesfile", "core.hookspath"];
+const NAMING: [&str; 4] = [
+    "commit.template",
+    "core.attributesfile",
+    "core.excludesfile",
+    "core.hookspath",
+];
 
 pub struct Repository<'a> {
     git: &'a Reader,
@@ -35,11 +47,16 @@ impl<'a> Repository<'a> {
         let root = &sandbox.site.root;
         let (git, common) = (sandbox.git()?, resolve(&git::common_folder(root)));
         // A `.git` file from an archive could name any other repository of the user's.
-        let names_us = |it: &git::Setting| resolve(&common.join(OsStr::from_bytes(&it.value))) == *root;
+        let names_us =
+            |it: &git::Setting| resolve(&common.join(OsStr::from_bytes(&it.value))) == *root;
         let is_ours = common.starts_with(root)
             || Project::of(root).main != *root
             || git.setting("core.worktree").is_some_and(names_us);
-        is_ours.then_some(Self { git, sandbox, common })
+        is_ours.then_some(Self {
+            git,
+            sandbox,
+            common,
+        })
     }
 
     /// The files that say what git runs, in the repository, its work trees and its submodules. They
@@ -49,11 +66,19 @@ impl<'a> Repository<'a> {
         while let Some(folder) = folders.pop() {
             let inner = if folder.join("HEAD").exists() {
                 files.extend(CONTROLLING.map(|name| folder.join(name)));
-                [children(&folder.join("worktrees")), children(&folder.join("modules"))].concat()
+                [
+                    children(&folder.join("worktrees")),
+                    children(&folder.join("modules")),
+                ]
+                .concat()
             } else {
                 children(&folder)
             };
-            folders.extend(inner.into_iter().filter(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir())));
+            folders.extend(
+                inner
+                    .into_iter()
+                    .filter(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir())),
+            );
         }
         files
     }
@@ -61,16 +86,28 @@ impl<'a> Repository<'a> {
     /// Git's configuration files, and those that the user's configuration names.
     pub fn settings_files(&self) -> Vec<PathBuf> {
         let (site, settings) = (&self.sandbox.site, self.git.settings());
-        let named = settings.iter().filter(|it| !it.is_local && NAMING.iter().any(|key| it.key == *key));
+        let named = settings
+            .iter()
+            .filter(|it| !it.is_local && NAMING.iter().any(|key| it.key == *key));
         let named = named.map(|it| expand(&it.value.to_str_lossy(), &site.root, &site.home));
         let mut files: Vec<_> = settings.iter().filter_map(|it| it.file.clone()).collect();
         files.dedup();
         files.extend(named);
-        files.extend(self.controlling_files().into_iter().filter(|it| it.ends_with("config")));
+        files.extend(
+            self.controlling_files()
+                .into_iter()
+                .filter(|it| it.ends_with("config")),
+        );
         files
     }
 
-    pub fn add_to(&self, layout: &mut Layout, is_writable: bool, history: &History, scratch: &Path) -> io::Result<()> {
+    pub fn add_to(
+        &self,
+        layout: &mut Layout,
+        is_writable: bool,
+        history: &History,
+        scratch: &Path,
+    ) -> io::Result<()> {
         let objects = self.common.join("objects");
         layout.set(&self.common, View::Read(Area::Git));
         if is_writable {
@@ -81,9 +118,11 @@ impl<'a> Repository<'a> {
         }
         match history {
             History::Whole => {
-                let alternates = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+                let alternates =
+                    fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
                 let stores = alternates.lines().map(|it| resolve(&objects.join(it)));
-                for store in stores.filter(|it| it.ends_with("objects") && it.join("pack").exists()) {
+                for store in stores.filter(|it| it.ends_with("objects") && it.join("pack").exists())
+                {
                     layout.show(&store, Area::Git);
                 }
             }
@@ -101,34 +140,57 @@ impl<'a> Repository<'a> {
     pub fn managed(&self, paths: &[&Path]) -> HashSet<PathBuf> {
         let files = self.list(&["--cached", "--others", "--exclude-standard"], paths);
         let root = &self.sandbox.site.root;
-        let files: Vec<_> = files.split_str("\0").map(|it| root.join(OsStr::from_bytes(it))).collect();
-        let managed = paths.iter().filter(|path| files.iter().any(|it| it.starts_with(path)));
+        let files: Vec<_> = files
+            .split_str("\0")
+            .map(|it| root.join(OsStr::from_bytes(it)))
+            .collect();
+        let managed = paths
+            .iter()
+            .filter(|path| files.iter().any(|it| it.starts_with(path)));
         managed.map(|it| it.to_path_buf()).collect()
     }
 
     /// Runs `git ls-files` on those of `paths` that are in the work tree.
     fn list(&self, options: &[&str], paths: &[&Path]) -> Vec<u8> {
-        let inside = paths.iter().filter_map(|it| it.strip_prefix(&self.sandbox.site.root).ok());
-        let inside: Vec<_> = inside.filter(|it| !it.starts_with(".git") && *it != Path::new("")).collect();
+        let inside = paths
+            .iter()
+            .filter_map(|it| it.strip_prefix(&self.sandbox.site.root).ok());
+        let inside: Vec<_> = inside
+            .filter(|it| !it.starts_with(".git") && *it != Path::new(""))
+            .collect();
         if inside.is_empty() {
             return Vec::new();
         }
         let listed = self.git.run_with(|git| {
-            git.args(["--literal-pathspecs", "ls-files", "-z"]).args(options).arg("--").args(inside)
+            git.args(["--literal-pathspecs", "ls-files", "-z"])
+                .args(options)
+                .arg("--")
+                .args(inside)
         });
         listed.unwrap_or_default()
     }
 
     /// Git would take a tracked file that is `masked` for a changed one. So commands get a copy of the
     /// index that tells it not to look at those.
-    pub fn skip_masked(&self, layout: &mut Layout, masked: &[&Path], scratch: &Path) -> io::Result<()> {
+    pub fn skip_masked(
+        &self,
+        layout: &mut Layout,
+        masked: &[&Path],
+        scratch: &Path,
+    ) -> io::Result<()> {
         let index = resolve(&git::own_folder(&self.sandbox.site.root).join("index"));
-        let Some(status) = rustix::fs::lstat(&index).ok().filter(|_| !masked.is_empty()) else {
+        let Some(status) = rustix::fs::lstat(&index)
+            .ok()
+            .filter(|_| !masked.is_empty())
+        else {
             return Ok(());
         };
         let key = Digest::of(format!("{:?}", (Stamp::of(&status), masked)));
         let folder = scratch.join("index");
-        let (copy, not_needed) = (folder.join(key.as_str()), folder.join(format!("{key}.none")));
+        let (copy, not_needed) = (
+            folder.join(key.as_str()),
+            folder.join(format!("{key}.none")),
+        );
         if !copy.exists() && !not_needed.exists() {
             children(&folder).iter().try_for_each(fs::remove_file)?;
             private::create_folder(&folder)?;
@@ -140,9 +202,21 @@ impl<'a> Repository<'a> {
                 // Git compares the times of files with that of the index.
                 private::open(&copy)?.set_modified(index.metadata()?.modified()?)?;
                 let input = git::file_with(&tracked)?;
-                let arguments = ["update-index", "--no-split-index", "--assume-unchanged", "-z", "--stdin"];
+                let arguments = [
+                    "update-index",
+                    "--no-split-index",
+                    "--assume-unchanged",
+                    "-z",
+                    "--stdin",
+                ];
                 // This fails on a conflict, and the copy is then no worse than the index.
-                self.git.run_with(|git| git.env("GIT_INDEX_FILE", &copy).args(arguments).stdin(input)).ok();
+                self.git
+                    .run_with(|git| {
+                        git.env("GIT_INDEX_FILE", &copy)
+                            .args(arguments)
+                            .stdin(input)
+                    })
+                    .ok();
             }
         }
         if copy.exists() {

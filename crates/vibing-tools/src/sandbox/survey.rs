@@ -47,13 +47,18 @@ impl Rules {
     }
 
     fn key(&self) -> Digest {
-        Digest::of(format!("{:?}", (self.policy.file_rules(), &self.refused_servers, &self.root)))
+        Digest::of(format!(
+            "{:?}",
+            (self.policy.file_rules(), &self.refused_servers, &self.root)
+        ))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mark {
-    Hidden { is_folder: bool },
+    Hidden {
+        is_folder: bool,
+    },
     /// Programs need it, so it is shown without the lines that hold secrets.
     Settings,
     /// Its name or a rule says that an edit of it asks.
@@ -142,24 +147,41 @@ impl<'a> Judge<'a> {
             }
             if !kind.is_dir() {
                 let may_open = kind.is_file() && entries.len() <= MOST_OPENED;
-                marks.extend(self.secrecy(&path, &name, may_open).map(|mark| (path, mark)));
+                marks.extend(
+                    self.secrecy(&path, &name, may_open)
+                        .map(|mark| (path, mark)),
+                );
             } else if name != ".git" && !PACKAGES.contains(&&*name) {
                 folders.push(path);
             }
         }
-        Some(Listing { stamp, folders, marks })
+        Some(Listing {
+            stamp,
+            folders,
+            marks,
+        })
     }
 
     fn is_protected(&self, path: &Path, name: &str) -> bool {
-        let Rules { root, refused_servers, .. } = self.rules;
-        let builds_with = |server: &&LanguageServer| path.strip_prefix(root).is_ok_and(|it| server.builds_with(it));
-        is_protected_name(name) || (self.restricts_write)(path) || refused_servers.iter().any(builds_with)
+        let Rules {
+            root,
+            refused_servers,
+            ..
+        } = self.rules;
+        let builds_with = |server: &&LanguageServer| {
+            path.strip_prefix(root)
+                .is_ok_and(|it| server.builds_with(it))
+        };
+        is_protected_name(name)
+            || (self.restricts_write)(path)
+            || refused_servers.iter().any(builds_with)
     }
 
     fn secrecy(&self, path: &Path, name: &str, may_open: bool) -> Option<Mark> {
         let holds_key = || {
             let mut start = Vec::new();
-            let read = File::open(path).and_then(|it| it.take(OPENED_BYTES).read_to_end(&mut start));
+            let read =
+                File::open(path).and_then(|it| it.take(OPENED_BYTES).read_to_end(&mut start));
             read.is_err() || holds_private_key(&start)
         };
         let is_hidden = match (self.hiding)(path) {
@@ -167,11 +189,18 @@ impl<'a> Judge<'a> {
             // Most of these are certificates, which are public.
             Some(Hiding::Name) if name.ends_with(".pem") && may_open => holds_key(),
             Some(_) => true,
-            None if name == ".mcp.json" || name == "settings.local.json" => return Some(Mark::Settings),
+            None if name == ".mcp.json" || name == "settings.local.json" => {
+                return Some(Mark::Settings);
+            }
             // SSH keys and Google's service accounts have names that give nothing away.
             None => {
-                let is_top_json = name.ends_with(".json") && path.parent() == Some(&self.rules.root);
-                let as_key = || path.strip_prefix(&self.rules.root).unwrap_or(path).with_extension("key");
+                let is_top_json =
+                    name.ends_with(".json") && path.parent() == Some(&self.rules.root);
+                let as_key = || {
+                    path.strip_prefix(&self.rules.root)
+                        .unwrap_or(path)
+                        .with_extension("key")
+                };
                 may_open
                     && (!name.contains('.') || is_top_json)
                     && !is_test_key(&as_key().to_string_lossy())

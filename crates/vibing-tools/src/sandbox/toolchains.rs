@@ -20,7 +20,8 @@ const IN_HOME: &str = ".asdf .bun .cabal .cargo .conda/envs .cpan .deno/bin .dot
     micromamba miniconda3 miniforge3 perl5 sdk";
 const IN_DATA: &str = "bob fnm gem mise nvim/lazy nvim/mason nvim/plugged nvim/site pdm/venvs pipx pnpm \
     pypoetry uv/python uv/tools virtualenvs hatch/env";
-const IN_CACHE: &str = "Cypress deno/deps deno/npm ms-playwright node/corepack puppeteer pypoetry/virtualenvs";
+const IN_CACHE: &str =
+    "Cypress deno/deps deno/npm ms-playwright node/corepack puppeteer pypoetry/virtualenvs";
 
 /// Variables that name such a folder, each with the part of it that is meant.
 const VARIABLES: &str = "ANDROID_HOME ASDF_DATA_DIR ASDF_DIR BUN_INSTALL CARGO_HOME CONDA_PREFIX \
@@ -29,8 +30,10 @@ const VARIABLES: &str = "ANDROID_HOME ASDF_DATA_DIR ASDF_DIR BUN_INSTALL CARGO_H
     VIRTUAL_ENV VOLTA_HOME WORKON_HOME";
 
 /// Programs need these files, and people keep tokens in them.
-const SETTINGS_IN_HOME: &str = ".bundle/config .condarc .gitconfig .npmrc .pip/pip.conf .yarnrc .yarnrc.yml";
-const SETTINGS_IN_CONFIG: &str = "git/attributes git/config git/ignore go/env mise/config.toml pip/pip.conf uv/uv.toml";
+const SETTINGS_IN_HOME: &str =
+    ".bundle/config .condarc .gitconfig .npmrc .pip/pip.conf .yarnrc .yarnrc.yml";
+const SETTINGS_IN_CONFIG: &str =
+    "git/attributes git/config git/ignore go/env mise/config.toml pip/pip.conf uv/uv.toml";
 const SETTINGS_IN_TOOLCHAIN: &str = "config config.toml .condarc etc/npmrc pip.conf";
 
 /// The folders of the system that hold the sources and headers of packages.
@@ -56,10 +59,16 @@ pub struct Toolchains {
 impl Toolchains {
     pub fn find(site: &Site, environment: &Environment) -> Self {
         let xdg = |name, usual| {
-            let given = environment.get(name).map(Path::new).filter(|it| it.is_absolute());
+            let given = environment
+                .get(name)
+                .map(Path::new)
+                .filter(|it| it.is_absolute());
             given.map_or_else(|| site.home.join(usual), resolve)
         };
-        let (data, config) = (xdg("XDG_DATA_HOME", ".local/share"), xdg("XDG_CONFIG_HOME", ".config"));
+        let (data, config) = (
+            xdg("XDG_DATA_HOME", ".local/share"),
+            xdg("XDG_CONFIG_HOME", ".config"),
+        );
         let cache = xdg("XDG_CACHE_HOME", ".cache");
         let named = VARIABLES.split(' ').flat_map(|entry| {
             let (name, part) = entry.split_once('/').unwrap_or((entry, ""));
@@ -75,13 +84,20 @@ impl Toolchains {
             .collect();
         // None of these may give away the home folder, or lead through a link that commands can change.
         folders.retain(|path| {
-            path.is_absolute() && !path.starts_with(&site.root) && path.canonicalize().is_ok_and(|real| {
-                let mut private = [&site.root, &site.home, &site.state, &data, &config, &cache].into_iter();
-                !private.any(|it| it.starts_with(&real)) && !real.starts_with(&site.root)
-            })
+            path.is_absolute()
+                && !path.starts_with(&site.root)
+                && path.canonicalize().is_ok_and(|real| {
+                    let mut private =
+                        [&site.root, &site.home, &site.state, &data, &config, &cache].into_iter();
+                    !private.any(|it| it.starts_with(&real)) && !real.starts_with(&site.root)
+                })
         });
         let resolved: Vec<_> = folders.iter().map(|it| resolve(it)).collect();
-        let personal = || resolved.iter().filter(|it| !it.starts_with("/usr") && !it.starts_with("/nix"));
+        let personal = || {
+            resolved
+                .iter()
+                .filter(|it| !it.starts_with("/usr") && !it.starts_with("/nix"))
+        };
         let mut settings: BTreeSet<_> = under(&site.home, SETTINGS_IN_HOME)
             .chain(under(&config, SETTINGS_IN_CONFIG))
             .chain(personal().flat_map(|it| under(it, SETTINGS_IN_TOOLCHAIN)))
@@ -89,10 +105,14 @@ impl Toolchains {
         settings.retain(|it| it.is_file());
         let is_credential = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            (is_secret_path(&name) || name == "credentials" || name == "auth.json") && !settings.contains(path)
+            (is_secret_path(&name) || name == "credentials" || name == "auth.json")
+                && !settings.contains(path)
         };
         Self {
-            credentials: personal().flat_map(|it| children(it)).filter(is_credential).collect(),
+            credentials: personal()
+                .flat_map(|it| children(it))
+                .filter(is_credential)
+                .collect(),
             folders,
             settings,
             cache,
@@ -103,8 +123,11 @@ impl Toolchains {
     /// Whether a canonical path is part of a toolchain or of a package.
     pub fn holds(&self, path: &Path) -> bool {
         let mut system = SYSTEM_PACKAGES.split(' ');
-        let is_held = self.resolved.iter().any(|it| path.starts_with(it)) || system.any(|it| path.starts_with(it));
-        is_held && !self.settings.contains(path) && !self.credentials.iter().any(|it| path.starts_with(it))
+        let is_held = self.resolved.iter().any(|it| path.starts_with(it))
+            || system.any(|it| path.starts_with(it));
+        is_held
+            && !self.settings.contains(path)
+            && !self.credentials.iter().any(|it| path.starts_with(it))
     }
 }
 
@@ -124,11 +147,22 @@ fn on_path(site: &Site, environment: &Environment) -> Vec<PathBuf> {
         } else if !SYSTEM.iter().any(|it| real.starts_with(it)) || real.starts_with("/usr/local") {
             let entries = real.read_dir().into_iter().flatten().flatten();
             let links = entries.filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
-            for program in links.filter_map(|it| it.path().canonicalize().ok()).filter(|it| it.is_file()) {
-                found.push(program.parent().and_then(|it| installation(it, site)).unwrap_or(program));
+            for program in links
+                .filter_map(|it| it.path().canonicalize().ok())
+                .filter(|it| it.is_file())
+            {
+                found.push(
+                    program
+                        .parent()
+                        .and_then(|it| installation(it, site))
+                        .unwrap_or(program),
+                );
             }
         }
-        if !SYSTEM.iter().any(|it| real.starts_with(it) && folder.starts_with(it)) {
+        if !SYSTEM
+            .iter()
+            .any(|it| real.starts_with(it) && folder.starts_with(it))
+        {
             found.extend(installation(&real, site).into_iter().chain([folder]));
         }
     }
@@ -137,9 +171,14 @@ fn on_path(site: &Site, environment: &Environment) -> Vec<PathBuf> {
 
 /// The folder above `bin`, if it looks like an installed program and not like a project or `~/.local`.
 fn installation(bin: &Path, site: &Site) -> Option<PathBuf> {
-    let top = bin.parent().filter(|it| bin.ends_with("bin") && *it != site.home.join(".local"))?;
+    let top = bin
+        .parent()
+        .filter(|it| bin.ends_with("bin") && *it != site.home.join(".local"))?;
     let has = |name| top.join(name).exists();
-    let is_installed = ["lib", "libexec", "pkg", "package.json"].into_iter().any(has) && !has(".git");
+    let is_installed = ["lib", "libexec", "pkg", "package.json"]
+        .into_iter()
+        .any(has)
+        && !has(".git");
     is_installed.then(|| top.into())
 }
 
@@ -147,9 +186,14 @@ fn installation(bin: &Path, site: &Site) -> Option<PathBuf> {
 /// names it, so it has to be a real installation.
 fn python_of_project(site: &Site) -> Option<PathBuf> {
     let folders = [&site.folder, &site.root].into_iter();
-    let mut files = folders.flat_map(|it| under(it, ".venv/pyvenv.cfg venv/pyvenv.cfg env/pyvenv.cfg"));
-    let text = files.find_map(|it| String::from_utf8(crate::workspace::disk::read(&it).ok()??).ok())?;
+    let mut files =
+        folders.flat_map(|it| under(it, ".venv/pyvenv.cfg venv/pyvenv.cfg env/pyvenv.cfg"));
+    let text =
+        files.find_map(|it| String::from_utf8(crate::workspace::disk::read(&it).ok()??).ok())?;
     let bin = text.lines().find_map(|it| it.strip_prefix("home = "))?;
     let top = installation(&resolve(&expand(bin.trim(), &site.root, &site.home)), site)?;
-    children(&top.join("lib")).iter().any(|it| it.join("os.py").exists()).then_some(top)
+    children(&top.join("lib"))
+        .iter()
+        .any(|it| it.join("os.py").exists())
+        .then_some(top)
 }

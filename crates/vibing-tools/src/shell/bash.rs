@@ -123,8 +123,12 @@ async fn run(
     };
     let environment = context.workspace.environment();
     let mut if_cancelled = ReviewIfCancelled(confined.is_some().then(|| context.clone()));
-    let job = Job::start(&line, folder, environment, launch, &shell.stopping)
-        .map_err(|error| ToolError(format!("Cannot start bash in {}: {error}", folder.display())))?;
+    let job = Job::start(&line, folder, environment, launch, &shell.stopping).map_err(|error| {
+        ToolError(format!(
+            "Cannot start bash in {}: {error}",
+            folder.display()
+        ))
+    })?;
     let ran_unconfined = confined.is_none();
     let started = Background { job, confined };
     let result = if input.run_in_background == Some(true) {
@@ -134,9 +138,12 @@ async fn run(
         let (state, output) = wait(&started.job, limit, &scanner, context).await;
         notes.extend(started.advice(context, &output, state));
         let note = match state {
-            State::Ended { survivors: true, .. } => {
-                Some(format!("What it left running is job {}.", shell.keep(started)))
-            }
+            State::Ended {
+                survivors: true, ..
+            } => Some(format!(
+                "What it left running is job {}.",
+                shell.keep(started)
+            )),
             _ => {
                 drop(started);
                 (state == State::Running).then(|| format!(

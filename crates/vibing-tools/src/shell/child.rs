@@ -81,7 +81,8 @@ pub fn locate(program: &OsStr, path: Option<&OsStr>) -> PathBuf {
 pub fn path_outside(top: &Path, environment: &Environment) -> OsString {
     let folders = std::env::split_paths(environment.get("PATH").unwrap_or(SYSTEM_PATH.as_ref()));
     let is_project = !holds_home(top);
-    let outside = folders.filter(|it| it.is_absolute() && !(is_project && resolve(it).starts_with(top)));
+    let outside =
+        folders.filter(|it| it.is_absolute() && !(is_project && resolve(it).starts_with(top)));
     std::env::join_paths(outside).unwrap_or_default()
 }
 
@@ -193,7 +194,10 @@ fn keeper(group: Option<Pid>, marker: &str, path: Option<&OsStr>) -> io::Result<
     Command::new("/bin/sh")
         .args(["-c", KEEPER, "vibing-keeper", marker])
         .env_clear()
-        .env("PATH", [SYSTEM_PATH.as_ref(), path.unwrap_or("/".as_ref())].join(":".as_ref()))
+        .env(
+            "PATH",
+            [SYSTEM_PATH.as_ref(), path.unwrap_or("/".as_ref())].join(":".as_ref()),
+        )
         .current_dir("/")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

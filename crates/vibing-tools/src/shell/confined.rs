@@ -24,7 +24,8 @@ pub struct Confined {
 }
 
 fn mentions_git(line: &str) -> bool {
-    line.split(|it: char| !it.is_alphanumeric()).any(|it| it == "git")
+    line.split(|it: char| !it.is_alphanumeric())
+        .any(|it| it == "git")
 }
 
 /// Finds out, off the async threads, what the gate needs to know to judge `line`.
@@ -39,7 +40,9 @@ pub async fn look_ahead(context: &Context, line: &str) {
     // This takes longest, so it starts first, beside the ledger's scan.
     let check = History::check(context.gate.sandbox(), &rules);
     if mentions_git(line) {
-        tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check).await.ok();
+        tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
+            .await
+            .ok();
     }
 }
 
@@ -54,8 +57,18 @@ impl Confined {
             let sandbox = sandbox.clone();
             blocking(move || Enclosure::create(&sandbox).map(Arc::new)).await
         };
-        let cannot = |error| ToolError(format!("Nothing was run: the sandbox cannot be set up: {error}"));
-        let enclosure = context.shell.enclosure.get_or_try_init(create).await.map_err(cannot)?.clone();
+        let cannot = |error| {
+            ToolError(format!(
+                "Nothing was run: the sandbox cannot be set up: {error}"
+            ))
+        };
+        let enclosure = context
+            .shell
+            .enclosure
+            .get_or_try_init(create)
+            .await
+            .map_err(cannot)?
+            .clone();
         let history = if confinement.git == GitAccess::Read {
             let check = tokio::time::timeout(HISTORY_TIMEOUT, History::check(&sandbox, &rules));
             check.await.unwrap_or(History::Hidden)
@@ -68,10 +81,25 @@ impl Confined {
         let (context, line) = (context.clone(), line.to_owned());
         let prepare = move || {
             let uncovered = context.ledger.uncovered(&context.workspace)?;
-            let plan = Plan::new(&sandbox, &rules, &enclosure, &confinement, &uncovered, &history)?;
+            let plan = Plan::new(
+                &sandbox,
+                &rules,
+                &enclosure,
+                &confinement,
+                &uncovered,
+                &history,
+            )?;
             let launch = enclosure.launch(&sandbox, &plan, "bash".as_ref())?;
             let _running = enclosure.watch.start(&plan, &confinement, uncovered);
-            Ok((Self { line, confinement, plan, _running }, launch))
+            Ok((
+                Self {
+                    line,
+                    confinement,
+                    plan,
+                    _running,
+                },
+                launch,
+            ))
         };
         blocking(prepare).await.map_err(cannot)
     }
@@ -106,7 +134,10 @@ impl Drop for ReviewIfCancelled {
     fn drop(&mut self) {
         if let (Some(context), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
             let ledger = context.ledger.clone();
-            ledger.finish_later(async move { drop(review_with(&context, false).await) }, &runtime);
+            ledger.finish_later(
+                async move { drop(review_with(&context, false).await) },
+                &runtime,
+            );
         }
     }
 }

@@ -50,7 +50,10 @@ impl Process {
         };
         command.args(["-c", "--", line]).current_dir(folder);
         // With `CDPATH`, `cd` would lead elsewhere than the policy thinks.
-        command.envs(UNATTENDED).env("PWD", folder).env_remove("CDPATH");
+        command
+            .envs(UNATTENDED)
+            .env("PWD", folder)
+            .env_remove("CDPATH");
         command.stderr(output.try_clone()?);
         let Some(control) = control else {
             let (child, group) = Group::spawn(command.stdin(Stdio::null()).stdout(output))?;

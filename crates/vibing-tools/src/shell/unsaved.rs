@@ -16,28 +16,40 @@ pub async fn offer_to_save(context: &Context, may_offer: bool) -> Option<String>
         let states = editor.states().await;
         files.retain(|path| states.iter().any(|it| it.modified.contains(path)));
     }
-    context.shell.left_unsaved.lock().retain(|path| files.contains(path));
+    context
+        .shell
+        .left_unsaved
+        .lock()
+        .retain(|path| files.contains(path));
     let names = |files: &[PathBuf]| {
         let names: Vec<_> = files.iter().map(|it| workspace.name(it)).collect();
         names.join(", ")
     };
     let mut new = files.clone();
     new.retain(|path| may_offer && context.shell.left_unsaved.lock().insert(path.clone()));
-    let question = || Approval {
+    let question = || {
+        Approval {
         title: format!("Save {} before the command runs", names(&new)),
         reason: "The agent's edit is in the buffer, with unsaved changes of yours, and commands read the disk.".into(),
         ..Approval::default()
+    }
     };
     if !new.is_empty() && context.gate.confirm(question()).await {
         for path in new {
             if let Ok(Some(buffer)) = editor.buffer(&path).await
-                && editor.call_on(&buffer, "buffers.save", json!({ "buf": buffer.number })).await.is_ok()
+                && editor
+                    .call_on(&buffer, "buffers.save", json!({ "buf": buffer.number }))
+                    .await
+                    .is_ok()
             {
                 files.retain(|it| *it != path);
             }
         }
     }
     (!files.is_empty()).then(|| {
-        format!("The command saw older text of {}: your edit is in a buffer that is not saved.", names(&files))
+        format!(
+            "The command saw older text of {}: your edit is in a buffer that is not saved.",
+            names(&files)
+        )
     })
 }

@@ -106,7 +106,11 @@ impl Workspace {
 
     /// Where a path leads. It may be relative, start with `~/`, or not exist.
     pub fn place(&self, path: &str) -> Place {
-        place(&expand(path, &self.root, &std::env::home_dir().unwrap_or_default()))
+        place(&expand(
+            path,
+            &self.root,
+            &std::env::home_dir().unwrap_or_default(),
+        ))
     }
 
     /// The existing file that `path` names, also if it has another kind of space in its name, as a

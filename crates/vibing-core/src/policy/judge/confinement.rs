@@ -48,7 +48,11 @@ impl Placement<'_> {
             ..Confinement::default()
         };
         let reason = format!("It runs in the sandbox, and can only read: {why}.");
-        self.finish(confinement, reason, self.questions(Basis::Suspicion).collect())
+        self.finish(
+            confinement,
+            reason,
+            self.questions(Basis::Suspicion).collect(),
+        )
     }
 
     pub fn confined(&self) -> Verdict {
@@ -68,7 +72,12 @@ impl Placement<'_> {
     }
 
     /// Adds what the line wants to read to `parts`, which are all that could stop it.
-    fn finish(&self, mut confinement: Confinement, reason: String, mut parts: Vec<Verdict>) -> Verdict {
+    fn finish(
+        &self,
+        mut confinement: Confinement,
+        reason: String,
+        mut parts: Vec<Verdict>,
+    ) -> Verdict {
         parts.extend(self.history(&mut confinement));
         for place in self.call.reads.iter().filter(|it| !self.is_git_folder(it)) {
             let site = &self.policy.site;
@@ -109,7 +118,9 @@ impl Placement<'_> {
             && line.reads.is_empty()
             && line.writes.is_empty()
             && self.gits().next().is_some()
-            && self.commands().all(|it| Git::of(it).is_some_and(|git| git.runs_only_git()));
+            && self
+                .commands()
+                .all(|it| Git::of(it).is_some_and(|git| git.runs_only_git()));
         let is_usual = is_only_git && effect <= GitEffect::Commits;
         confinement.git = match effect {
             GitEffect::Stages if is_usual => GitAccess::Stage,
@@ -125,7 +136,11 @@ impl Placement<'_> {
             reason += " A yes also covers the commit that follows in this turn.";
         }
         Some(Verdict {
-            grants: if is_wanted { Vec::new() } else { self.grants("Bash", false) },
+            grants: if is_wanted {
+                Vec::new()
+            } else {
+                self.grants("Bash", false)
+            },
             ..Verdict::ask(reason + &self.hooks(), None)
         })
     }
@@ -142,7 +157,10 @@ impl Placement<'_> {
         };
         // A search pattern such as `process.env` is not a file.
         let names_hidden = |git: &Git| {
-            let mut words = git.arguments.iter().skip_while(|it| git.subcommand == "grep" && it.text != "--");
+            let mut words = git
+                .arguments
+                .iter()
+                .skip_while(|it| git.subcommand == "grep" && it.text != "--");
             words.any(|word| word.paths().any(is_hidden))
         };
         let sees_all = confinement.git >= GitAccess::Write;
@@ -150,7 +168,8 @@ impl Placement<'_> {
             git.prints_files() && (sees_all || git.prints_all_history() || names_hidden(&git))
         };
         let is_wanted = self.call.reads.iter().any(|it| self.is_git_folder(it))
-            || self.gits().any(could_print) && policy.site.sandbox.as_ref()?.history_has_hidden_files();
+            || self.gits().any(could_print)
+                && policy.site.sandbox.as_ref()?.history_has_hidden_files();
         let is_granted = whole.action == Action::Allow;
         if is_wanted || is_granted {
             confinement.git = confinement.git.max(GitAccess::ReadAll);
@@ -166,7 +185,8 @@ impl Placement<'_> {
         if let Some(refusal) = self.too_wide(place) {
             return refusal;
         } else if site.is_dependency(place) && !site.holds(place) {
-            let reason = "programs outside the sandbox run from there. Use dangerouslyDisableSandbox";
+            let reason =
+                "programs outside the sandbox run from there. Use dangerouslyDisableSandbox";
             return Verdict::new(Action::Deny, format!("{what} is refused: {reason}."));
         }
         let subject = Subject {
@@ -182,7 +202,8 @@ impl Placement<'_> {
         } else if policy.is_opened(&place.resolved) {
             Verdict::new(Action::Allow, format!("{what} is allowed."))
         } else if !site.holds(place) {
-            let reason = format!("{what} asks: it is outside the project, so a reject may not undo it.");
+            let reason =
+                format!("{what} asks: it is outside the project, so a reject may not undo it.");
             Verdict::ask(reason, grant)
         } else if place.resolved != site.root && policy.may_change(&place.resolved) {
             confinement.project_grants.extend(grant);
@@ -196,12 +217,19 @@ impl Placement<'_> {
     /// The refusal of a path that would take the sandbox apart.
     fn too_wide(&self, place: &Place) -> Option<Verdict> {
         let (site, path) = (&self.policy.site, &place.resolved);
-        let is_kernels = ["/dev", "/proc", "/run", "/sys"].iter().any(|it| path.starts_with(it));
+        let is_kernels = ["/dev", "/proc", "/run", "/sys"]
+            .iter()
+            .any(|it| path.starts_with(it));
         let is_ours = path.starts_with(&site.state) || is_kernels;
-        let is_refused = site.home.starts_with(path) || path == Path::new("/tmp") || is_ours && !site.holds(place);
+        let is_refused = site.home.starts_with(path)
+            || path == Path::new("/tmp")
+            || is_ours && !site.holds(place);
         is_refused.then(|| {
             let way_out = "Name a smaller folder, or use dangerouslyDisableSandbox";
-            let reason = format!("{} cannot be added to the sandbox. {way_out}.", path.display());
+            let reason = format!(
+                "{} cannot be added to the sandbox. {way_out}.",
+                path.display()
+            );
             Verdict::new(Action::Deny, reason)
         })
     }

@@ -107,7 +107,9 @@ impl Policy {
         let rules = [&self.deny, &self.ask].into_iter();
         let paths = rules.flat_map(|it| it.fixed_paths("read", &self.site));
         // A rule such as `Read(~/**/*.pem)` would otherwise take every toolchain away.
-        paths.filter(|it| !it.starts_with(&self.site.root) && !self.site.home.starts_with(it)).collect()
+        paths
+            .filter(|it| !it.starts_with(&self.site.root) && !self.site.home.starts_with(it))
+            .collect()
     }
 
     /// The paths that the user has let commands change.
@@ -115,13 +117,18 @@ impl Policy {
         let rules = [&self.allow, &self.grants].into_iter();
         let paths = rules.flat_map(|it| it.fixed_paths(WRITABLE, &self.site));
         // Outside the project, a command has to name the path, so that it is checked each time.
-        paths.filter(|it| it.starts_with(&self.site.root) && self.is_opened(it)).collect()
+        paths
+            .filter(|it| it.starts_with(&self.site.root) && self.is_opened(it))
+            .collect()
     }
 
     /// Whether commands are kept from reading a file in which a secret was found.
     pub fn hides_content(&self, path: &Path) -> bool {
         self.mode != PermissionMode::BypassPermissions
-            && self.read_with("read", &Place::at(path), Some(super::FOUND_SECRET)).action != Action::Allow
+            && self
+                .read_with("read", &Place::at(path), Some(super::FOUND_SECRET))
+                .action
+                != Action::Allow
     }
 
     /// Whether commands are kept from reading all that is in a folder.
@@ -158,8 +165,13 @@ impl Policy {
     }
 
     fn restricts(&self, act: Act) -> bool {
-        let tool = if matches!(act, Act::Read(_)) { "read" } else { "edit" };
-        self.restriction(Subject { tool, act }, "", true, &|_| None).is_some()
+        let tool = if matches!(act, Act::Read(_)) {
+            "read"
+        } else {
+            "edit"
+        };
+        self.restriction(Subject { tool, act }, "", true, &|_| None)
+            .is_some()
     }
 
     /// Whether an allow rule or a grant for `key` itself covers `act`.

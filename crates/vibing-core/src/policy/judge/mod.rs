@@ -358,7 +358,9 @@ impl Policy {
     ) -> Verdict {
         let suffices = |hit: &Hit| match need {
             // `*` does not let anything run outside the sandbox.
-            _ if matches!(subject.act, Act::Command(_) | Act::Line(_)) && hit.rule.is_wild() => false,
+            _ if matches!(subject.act, Act::Command(_) | Act::Line(_)) && hit.rule.is_wild() => {
+                false
+            }
             Need::Nothing(_) | Need::Rule => true,
             Need::Scoped(_) => !hit.is_bare(),
             Need::Knowing(_) => hit.is_knowing(subject.act),

@@ -36,7 +36,9 @@ impl Policy {
         if verdict.action == Action::Deny || verdict.confinement.is_some() {
             return verdict;
         }
-        placement.denial(UNCONFINED, "Running outside the sandbox").unwrap_or(verdict)
+        placement
+            .denial(UNCONFINED, "Running outside the sandbox")
+            .unwrap_or(verdict)
     }
 
     /// Why this chat's commands cannot be confined, if they cannot.
@@ -73,7 +75,9 @@ impl Placement<'_> {
             }
             (Some(problem), Some(why)) => Verdict::new(
                 Action::Deny,
-                format!("Bash is refused: {why}, and no sandbox can keep it to reading: {problem}."),
+                format!(
+                    "Bash is refused: {why}, and no sandbox can keep it to reading: {problem}."
+                ),
             ),
             (Some(problem), None) => Verdict {
                 reason: format!("{} There is no sandbox: {problem}.", outside.reason),
@@ -86,7 +90,11 @@ impl Placement<'_> {
 
     /// The commands that do something: not wrappers, filters, or a `cd` inside the project.
     pub fn commands(&self) -> impl Iterator<Item = &Command> + Clone {
-        self.judged.line.commands.iter().filter(|it| self.counts(it))
+        self.judged
+            .line
+            .commands
+            .iter()
+            .filter(|it| self.counts(it))
     }
 
     pub fn counts(&self, command: &Command) -> bool {
@@ -100,7 +108,9 @@ impl Placement<'_> {
     /// The questions that the user's rules ask, for at least the reason `basis`.
     pub fn questions(&self, basis: Basis) -> impl Iterator<Item = Verdict> {
         let parts = self.judged.parts();
-        parts.filter(move |it| it.action == Action::Ask && it.basis >= basis).cloned()
+        parts
+            .filter(move |it| it.action == Action::Ask && it.basis >= basis)
+            .cloned()
     }
 
     fn is_harmless(&self) -> bool {
@@ -108,6 +118,7 @@ impl Placement<'_> {
         line.doubt.is_none()
             && line.writes.is_empty()
             && line.folders.is_empty()
+            && !self.policy.restricts_all_reads()
             && !line.commands.is_empty()
             && line.commands.iter().all(Command::is_harmless)
             && files.iter().all(|it| it.action == Action::Allow)
@@ -119,7 +130,10 @@ impl Placement<'_> {
         let Judged { line, files, .. } = &self.judged;
         let is_asked = self.questions(Basis::AskRule).next().is_some();
         let asks_for = |act| {
-            let hits = self.policy.ask.hits(Subject { tool: "bash", act }, &self.policy.site);
+            let hits = self
+                .policy
+                .ask
+                .hits(Subject { tool: "bash", act }, &self.policy.site);
             is_asked && hits.iter().any(|hit| hit.sure)
         };
         let is_one_command = self.commands().count() == 1;
@@ -134,7 +148,8 @@ impl Placement<'_> {
         let all_leave = line.doubt.is_none()
             && self.commands().any(leaves)
             && (self.commands().all(leaves)
-                || self.commands().any(|it| self.needs_host(it)) && self.commands().all(is_local_git));
+                || self.commands().any(|it| self.needs_host(it))
+                    && self.commands().all(is_local_git));
         let is_wanted = self.call.wants_no_sandbox || self.commands().any(|it| self.needs_host(it));
         let is_whole = asks_for(Act::Line(&self.call.line)) || asks_for_file;
         if !self.call.wants_no_sandbox && !all_leave && !is_whole {
@@ -167,7 +182,13 @@ impl Placement<'_> {
 
     /// A rule with a pattern keeps such a command in the sandbox all the same.
     fn needs_host(&self, command: &Command) -> bool {
-        let signs = || self.policy.site.sandbox.as_ref().is_some_and(|it| it.signs_commits());
+        let signs = || {
+            self.policy
+                .site
+                .sandbox
+                .as_ref()
+                .is_some_and(|it| it.signs_commits())
+        };
         let needs = |git: Git| git.effect() == GitEffect::NeedsHost || git.may_sign() && signs();
         Git::of(command).is_some_and(needs) && !self.is_allowed_by_pattern()
     }
@@ -175,7 +196,11 @@ impl Placement<'_> {
     /// Whether rules or grants allow all the commands of the line.
     pub fn is_allowed_by_pattern(&self) -> bool {
         let Judged { line, commands, .. } = &self.judged;
-        let mut verdicts = line.commands.iter().zip(commands).filter(|it| self.counts(it.0));
+        let mut verdicts = line
+            .commands
+            .iter()
+            .zip(commands)
+            .filter(|it| self.counts(it.0));
         line.doubt.is_none()
             && verdicts.all(|(_, it)| it.as_ref().is_some_and(|it| it.action == Action::Allow))
     }
@@ -185,13 +210,19 @@ impl Placement<'_> {
         let is_covered = self.policy.rule_for(key, Act::Line(&self.call.line))
             || self.judged.line.doubt.is_none()
                 && self.commands().next().is_some()
-                && self.commands().all(|it| self.policy.rule_for(key, Act::Command(it)));
+                && self
+                    .commands()
+                    .all(|it| self.policy.rule_for(key, Act::Command(it)));
         let is_asked = self.hit_in(&self.policy.ask, key).is_some();
         if is_covered && !is_asked {
             return Verdict::new(Action::Allow, format!("A rule for {name} allows it."));
         }
         Verdict {
-            grants: if is_asked { Vec::new() } else { self.grants(name, false) },
+            grants: if is_asked {
+                Vec::new()
+            } else {
+                self.grants(name, false)
+            },
             ..Verdict::ask(reason, None)
         }
     }
@@ -200,7 +231,9 @@ impl Placement<'_> {
     pub fn grants(&self, name: &str, exact: bool) -> Vec<String> {
         let grants = self.commands().map(|it| suggest::command(name, it, exact));
         let grants: Option<Vec<_>> = grants.collect();
-        let mut grants = grants.filter(|_| self.judged.line.doubt.is_none()).unwrap_or_default();
+        let mut grants = grants
+            .filter(|_| self.judged.line.doubt.is_none())
+            .unwrap_or_default();
         grants.dedup();
         grants
     }
@@ -209,14 +242,18 @@ impl Placement<'_> {
     pub fn denial(&self, key: &str, what: &str) -> Option<Verdict> {
         let rule = self.hit_in(&self.policy.deny, key)?;
         let line = brief(&self.call.line);
-        Some(Verdict::new(Action::Deny, format!("{what} is denied for `{line}` by {rule}")))
+        Some(Verdict::new(
+            Action::Deny,
+            format!("{what} is denied for `{line}` by {rule}"),
+        ))
     }
 
     /// The first rule for `key` itself that matches the line or one of its commands.
     fn hit_in(&self, rules: &super::RuleSet, key: &str) -> Option<String> {
         let commands = self.judged.line.commands.iter().map(Act::Command);
         let acts = commands.chain([Act::Line(&self.call.line)]);
-        let mut hits = acts.flat_map(|act| rules.hits(Subject { tool: key, act }, &self.policy.site));
+        let mut hits =
+            acts.flat_map(|act| rules.hits(Subject { tool: key, act }, &self.policy.site));
         hits.find(|hit| hit.rule.spells_out(key)).map(cite)
     }
 
@@ -224,7 +261,8 @@ impl Placement<'_> {
     pub fn hooks(&self) -> String {
         let gits = || self.commands().filter_map(Git::of);
         let sandbox = self.policy.site.sandbox.as_ref();
-        let Some(sandbox) = sandbox.filter(|_| gits().any(|it| it.effect() != GitEffect::Reads)) else {
+        let Some(sandbox) = sandbox.filter(|_| gits().any(|it| it.effect() != GitEffect::Reads))
+        else {
             return String::new();
         };
         let mut hooks = sandbox.git_hooks();

@@ -55,7 +55,10 @@ impl<'a> Git<'a> {
     }
 
     fn has(&self, options: &str) -> bool {
-        let mut names = self.arguments.iter().filter_map(|it| it.text.split('=').next());
+        let mut names = self
+            .arguments
+            .iter()
+            .filter_map(|it| it.text.split('=').next());
         names.any(|name| listed(options, name))
     }
 

@@ -48,9 +48,9 @@ fn by_default_the_project_is_open_and_with_no_sandbox_the_shell_asks() {
         ],
     );
     assert!(
-        judge(&compile(json!({}), &[]).unwrap(), "ls")
+        judge(&compile(json!({ "deny": ["Bash"] }), &[]).unwrap(), "ls")
             .reason
-            .contains("`/ask Bash`")
+            .contains("`/deny -Bash`")
     );
 }
 

@@ -16,8 +16,8 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 
 use crate::ledger::draft::Node;
-use crate::private;
 use crate::ledger::snapshot::store::LARGEST_COPY;
+use crate::private;
 use crate::workspace::disk;
 
 /// The folder of each running command, and its work tree.

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::has_any_word;
-use crate::private::children;
 use crate::ledger::snapshot::Tree;
 use crate::ledger::snapshot::entry::{Entry, NoCopy, Source, Stamp, kind, permissions};
+use crate::private::children;
 use crate::workspace::{Workspace, resolve};
 
 /// A longer command holds data, not names.
@@ -40,7 +40,9 @@ pub struct Named {
 
 /// Whether `path` is, or lies in, a folder of the work tree that a build makes again.
 pub fn is_rebuilt(path: &Path, root: &Path) -> bool {
-    let mut inside = path.ancestors().take_while(|it| it.starts_with(root) && *it != root);
+    let mut inside = path
+        .ancestors()
+        .take_while(|it| it.starts_with(root) && *it != root);
     let has_name = |folder: &Path| {
         folder.extension() == Some("egg-info".as_ref())
             || REBUILT.split(' ').any(|name| folder.ends_with(name))

@@ -90,7 +90,10 @@ impl Snapshot {
     }
 
     /// The tree as of now, or as of the start of the last command that is still running.
-    pub fn current(&mut self, scan: impl FnOnce() -> io::Result<Tree>) -> io::Result<Option<&Tree>> {
+    pub fn current(
+        &mut self,
+        scan: impl FnOnce() -> io::Result<Tree>,
+    ) -> io::Result<Option<&Tree>> {
         if self.running.is_empty() {
             self.refresh(scan)?;
         }

@@ -287,7 +287,10 @@ impl<'a> Plan<'a> {
         let diff =
             |file: &File| merge::unified(&self.name(file), file.before.as_deref(), file.after());
         let preview = || Some(self.files.values().map(diff).collect());
-        self.context.gate.authorise("Lsp", &accesses, preview).await?;
+        self.context
+            .gate
+            .authorise("Lsp", &accesses, preview)
+            .await?;
         Ok(())
     }
 
