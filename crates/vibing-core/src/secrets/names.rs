@@ -130,6 +130,48 @@ const BACKUP_ENDINGS: [&str; 10] = [
 
 /// Whether a file's path says that it holds secrets. Letter case does not matter.
 pub fn is_secret_path(path: &str) -> bool {
+    !is_plain_source(path) && has_secret_name(path)
+}
+
+/// A quick answer for most files, since every name in a work tree is judged.
+fn is_plain_source(path: &str) -> bool {
+    let bytes = path.as_bytes();
+    let after = |mark| memchr::memrchr(mark, bytes).map_or(0, |at| at + 1);
+    let is_source = matches!(
+        &bytes[after(b'.')..],
+        b"c" | b"cc"
+            | b"cpp"
+            | b"cs"
+            | b"css"
+            | b"go"
+            | b"h"
+            | b"html"
+            | b"java"
+            | b"js"
+            | b"jsx"
+            | b"kt"
+            | b"lua"
+            | b"md"
+            | b"png"
+            | b"py"
+            | b"rb"
+            | b"rs"
+            | b"svg"
+            | b"swift"
+            | b"ts"
+            | b"tsx"
+    );
+    let starts_plainly = |at: usize| {
+        !matches!(
+            &bytes[at..],
+            [b'.' | b'#', ..] | [b'i' | b'I', b'd' | b'D', b'_', ..]
+        )
+    };
+    let mut starts = memchr::memchr_iter(b'/', bytes).map(|at| at + 1).chain([0]);
+    is_source && after(b'.') > after(b'/') && starts.all(starts_plainly)
+}
+
+fn has_secret_name(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
     let (folders, full_name) = path.rsplit_once('/').unwrap_or(("", &path));
     let name = without_backup_ending(full_name.trim_start_matches('#'));
@@ -243,4 +285,32 @@ fn words_of(name: &str) -> Vec<String> {
         previous = letter;
     }
     words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_answer_never_misses_a_secret_name() {
+        let marks = [
+            "/", "/", ".", ".c", ".rs", ".md", "#", "-", "a", "ID_RSA", "secrets",
+        ];
+        let parts = [
+            &FILES[..],
+            &EXTENSIONS,
+            &STEMS,
+            &FOLDERS,
+            &PATHS,
+            &marks.repeat(8),
+        ]
+        .concat();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let path: String = (0..random.usize(1..5))
+                .map(|_| *random.choice(&parts).unwrap())
+                .collect();
+            assert_eq!(is_secret_path(&path), has_secret_name(&path), "{path}");
+        }
+    }
 }

@@ -33,8 +33,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use command::Uncovered;
 pub use command::announce;
+pub(crate) use command::{Uncovered, is_rebuilt};
 pub use diff::{FileDiff, HunkView, Row};
 pub use reject::Outcome;
 pub use request::Request;

@@ -75,7 +75,9 @@ fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Existing {
 impl Before {
     /// Returns the outermost protected paths that are new, and remembers the rest. Blocks.
     fn take_new(&mut self, sandbox: &Sandbox, rules: &Rules) -> Vec<PathBuf> {
-        let marks = survey(&sandbox.site.root, rules, &self.uncovered.rebuilt);
+        let marks = survey(&sandbox.site.root, rules, |it| {
+            self.uncovered.rebuilt.contains(it)
+        });
         let repository = Repository::of(sandbox);
         let mut paths = protected_paths(sandbox, &rules.policy, &marks);
         // A new repository brings its own files of this kind.

@@ -1,6 +1,6 @@
 //! Working out the layout for one command, from its confinement and from what is on disk.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use vibing_core::secrets::{KnownSecrets, Scanner};
 use super::repository::Repository;
 use super::survey::{Mark, survey};
 use super::{Enclosure, History, Rules, Sandbox};
-use crate::ledger::Uncovered;
+use crate::ledger::{Uncovered, is_rebuilt};
 use crate::private;
 use crate::workspace::{disk, resolve};
 
@@ -46,6 +46,14 @@ struct Planner<'a> {
 }
 
 impl Plan {
+    /// Does the slow part of a first plan, whose results are remembered. Blocks.
+    pub fn look_ahead(sandbox: &Sandbox, rules: &Rules) {
+        let root = &sandbox.site.root;
+        let marks = survey(root, rules, |it| is_rebuilt(it, root));
+        protected_paths(sandbox, &rules.policy, &marks);
+        sandbox.toolchains();
+    }
+
     /// Blocks.
     pub fn new(
         sandbox: &Sandbox,
@@ -74,8 +82,8 @@ impl Plan {
         let tops = further
             .iter()
             .filter(|it| it.is_dir() && !it.starts_with(&site.root));
-        let mut marks = survey(&site.root, rules, &uncovered.rebuilt);
-        marks.extend(tops.flat_map(|it| survey(it, rules, &HashSet::new())));
+        let mut marks = survey(&site.root, rules, |it| uncovered.rebuilt.contains(it));
+        marks.extend(tops.flat_map(|it| survey(it, rules, |_| false)));
         let mut protected = protected_paths(sandbox, &rules.policy, &marks);
         marks.retain(|(_, mark)| *mark != Mark::Protected);
         marks.extend(

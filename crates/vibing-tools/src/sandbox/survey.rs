@@ -3,7 +3,7 @@
 //! A folder is listed again only when its own stamp has changed, so a later survey costs one `lstat`
 //! for each folder.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::fs::{DirEntry, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -88,9 +88,13 @@ fn remembered(top: &Path, rules: &Rules) -> Listings {
     listings
 }
 
-/// The marked paths under `top`. It does not look into the `rebuilt` folders, unless it has before: a
-/// command can make any folder look like one. Blocks.
-pub fn survey(top: &Path, rules: &Rules, rebuilt: &HashSet<PathBuf>) -> Vec<(PathBuf, Mark)> {
+/// The marked paths under `top`. It does not look into folders that a build makes again, unless it has
+/// before: a command can make any folder look like one. Blocks.
+pub fn survey(
+    top: &Path,
+    rules: &Rules,
+    is_rebuilt: impl Fn(&Path) -> bool,
+) -> Vec<(PathBuf, Mark)> {
     let listings = remembered(top, rules);
     let mut listings = listings.lock();
     let (mut old, now) = (std::mem::take(&mut *listings), SystemTime::now());
@@ -103,7 +107,7 @@ pub fn survey(top: &Path, rules: &Rules, rebuilt: &HashSet<PathBuf>) -> Vec<(Pat
         };
         let stamp = Stamp::of(&status);
         let listing = match known {
-            None if rebuilt.contains(&folder) => continue,
+            None if is_rebuilt(&folder) => continue,
             Some(known) if known.stamp == Some(stamp) => Some(known),
             _ if status.st_mode & 0o500 != 0o500 => None,
             _ if listings.len() >= MOST_FOLDERS || rules.policy.hides_folder(&folder) => None,

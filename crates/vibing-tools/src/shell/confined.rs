@@ -1,6 +1,8 @@
 //! What happens around a command that runs in the sandbox.
 
+use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -9,6 +11,7 @@ use vibing_core::sandbox::Failure;
 
 use crate::registry::{Context, ToolError};
 use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, held};
+use crate::secrets;
 use crate::workspace::{blocking, resolve};
 
 /// How long a command waits for git's history to be checked for secrets. After that, it runs
@@ -28,22 +31,55 @@ fn mentions_git(line: &str) -> bool {
         .any(|it| it == "git")
 }
 
-/// Finds out, off the async threads, what the gate needs to know to judge `line`.
+/// Finds out, off the async threads, what the gate needs to know to judge `line`. A chat's first
+/// command also needs several scans of the work tree, which start here and run side by side.
 pub async fn look_ahead(context: &Context, line: &str) {
-    let Ok(rules) = Rules::of(&context.gate) else {
+    let rules = Rules::of(&context.gate).ok();
+    let Some(rules) = rules.filter(|it| !it.policy.denies_shell()) else {
         return;
     };
-    let policy = rules.policy.clone();
+    let is_first = !context.shell.has_started.swap(true, Relaxed);
+    let start = |scan: fn(&Context, &Rules)| {
+        let (context, rules) = (context.clone(), rules.clone());
+        tokio::task::spawn_blocking(move || scan(&context, &rules));
+    };
+    if is_first && context.gate.site().is_project() {
+        start(|context, _| drop(context.ledger.uncovered(&context.workspace)));
+        start(|context, _| {
+            secrets::scanner(
+                context.workspace.root(),
+                context.workspace.environment(),
+                "",
+            );
+        });
+    }
+    let (policy, sandbox) = (rules.policy.clone(), context.gate.sandbox().clone());
     if policy.is_unconfined() || blocking(move || policy.sandbox_problem()).await.is_some() {
         return;
     }
-    // This takes longest, so it starts first, beside the ledger's scan.
-    let check = History::check(context.gate.sandbox(), &rules);
-    if mentions_git(line) {
-        tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
-            .await
-            .ok();
+    if is_first {
+        start(|context, rules| Plan::look_ahead(context.gate.sandbox(), rules));
+        tokio::spawn(enclosure(context.clone()));
     }
+    if is_first || mentions_git(line) {
+        let check = History::check(&sandbox, &rules);
+        if mentions_git(line) {
+            tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
+                .await
+                .ok();
+        }
+    }
+}
+
+async fn enclosure(context: Context) -> io::Result<Arc<Enclosure>> {
+    let sandbox = context.gate.sandbox().clone();
+    let create = || blocking(move || Enclosure::create(&sandbox).map(Arc::new));
+    context
+        .shell
+        .enclosure
+        .get_or_try_init(create)
+        .await
+        .cloned()
 }
 
 impl Confined {
@@ -53,22 +89,12 @@ impl Confined {
         confinement: Confinement,
     ) -> Result<(Self, Launch), ToolError> {
         let (sandbox, rules) = (context.gate.sandbox().clone(), Rules::of(&context.gate)?);
-        let create = async || {
-            let sandbox = sandbox.clone();
-            blocking(move || Enclosure::create(&sandbox).map(Arc::new)).await
-        };
         let cannot = |error| {
             ToolError(format!(
                 "Nothing was run: the sandbox cannot be set up: {error}"
             ))
         };
-        let enclosure = context
-            .shell
-            .enclosure
-            .get_or_try_init(create)
-            .await
-            .map_err(cannot)?
-            .clone();
+        let enclosure = enclosure(context.clone()).await.map_err(cannot)?;
         let history = if confinement.git == GitAccess::Read {
             let check = tokio::time::timeout(HISTORY_TIMEOUT, History::check(&sandbox, &rules));
             check.await.unwrap_or(History::Hidden)

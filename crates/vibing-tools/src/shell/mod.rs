@@ -13,6 +13,7 @@ pub(crate) mod unsaved;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -35,6 +36,8 @@ pub fn tool() -> impl Tool {
 pub struct Shell {
     jobs: Mutex<Jobs>,
     stopping: TaskTracker,
+    /// Whether a command has been asked for.
+    has_started: AtomicBool,
     /// Made when the first command is confined.
     enclosure: OnceCell<Arc<Enclosure>>,
     /// The unsaved files that the user did not want saved.

@@ -79,9 +79,14 @@ impl Policy {
     /// Returns a function that says whether commands are kept from reading a file, given its
     /// canonical path. It is cheap enough for every file of a work tree.
     pub fn hiding(&self) -> impl Fn(&Path) -> Option<Hiding> {
-        let has_rules = self.hides_files();
+        let (has_rules, root) = (self.hides_files(), self.site.root.to_str());
         move |path| {
-            let name = self.site.show(path);
+            // Comparing components takes several times as long.
+            let inside = path
+                .to_str()
+                .zip(root)
+                .and_then(|(path, root)| path.strip_prefix(root)?.strip_prefix('/'));
+            let name = inside.map_or_else(|| self.site.show(path), Into::into);
             if !has_rules && !crate::secrets::is_secret_path(&name) {
                 return None;
             }

@@ -10,6 +10,12 @@ use crate::policy::pattern::UNCONFINED;
 use crate::policy::shell::{Command, Git, GitEffect, Role};
 use crate::policy::{Resolver, ShellCall, suggest};
 
+/// Only rules with no pattern match this.
+const ANY_COMMAND: Subject = Subject {
+    tool: "bash",
+    act: Act::Call,
+};
+
 /// One call that is being judged.
 pub(super) struct Placement<'a> {
     pub policy: &'a Policy,
@@ -51,13 +57,14 @@ impl Policy {
         }
     }
 
+    /// Whether a rule denies every command.
+    pub fn denies_shell(&self) -> bool {
+        !self.deny.hits(ANY_COMMAND, &self.site).is_empty()
+    }
+
     /// Whether the rules or the mode let every command run outside the sandbox.
     pub fn is_unconfined(&self) -> bool {
-        let subject = Subject {
-            tool: "bash",
-            act: Act::Call,
-        };
-        let hits = self.allow.hits(subject, &self.site);
+        let hits = self.allow.hits(ANY_COMMAND, &self.site);
         self.mode == PermissionMode::BypassPermissions
             || hits.iter().any(|hit| hit.rule.spells_out("bash"))
     }

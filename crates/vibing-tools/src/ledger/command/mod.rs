@@ -20,8 +20,10 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
+use vibing_core::environment::Environment;
 
 pub use others::announce;
+pub use outside::is_rebuilt;
 pub(super) use recover::{hand_over_abandoned, unfinished};
 
 use super::Ledger;
@@ -75,6 +77,14 @@ impl Start {
 fn has_any_word(line: &str, wanted: &[&str]) -> bool {
     let mut words = line.split(|it: char| !it.is_alphanumeric());
     words.any(|it| wanted.contains(&it))
+}
+
+fn first_scan(state: &Path, root: &Path, environment: &Environment) -> io::Result<Tree> {
+    std::thread::scope(|scope| {
+        // The answer is remembered, and a command needs it next.
+        scope.spawn(|| Head::of(root, environment));
+        snapshot::scan(state, root, environment)
+    })
 }
 
 fn is_chat(path: &Path) -> bool {
@@ -149,7 +159,7 @@ impl Ledger {
         let root = Project::of(workspace.root()).work_tree;
         let snapshot = snapshot::of(&self.state, &root);
         let mut snapshot = snapshot.lock();
-        let scan = || snapshot::scan(&self.state, &root, workspace.environment());
+        let scan = || first_scan(&self.state, &root, workspace.environment());
         let paths = match snapshot.current(scan)? {
             Some(tree) => tree.uncovered().cloned().collect(),
             None => vec![root.clone()],
@@ -204,13 +214,7 @@ impl Run {
         let listener = Listener::start(&folder.path, &root)?;
         let snapshot = snapshot::of(&ledger.state, &root);
         let mut locked = snapshot.lock();
-        let scan = || {
-            std::thread::scope(|scope| {
-                // The answer is remembered, and is needed below.
-                scope.spawn(|| Head::of(&root, environment));
-                snapshot::scan(&ledger.state, &root, environment)
-            })
-        };
+        let scan = || first_scan(&ledger.state, &root, environment);
         let Some(tree) = locked.begin(folder.id, scan)? else {
             return Ok(None);
         };

@@ -12,6 +12,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bstr::BStr;
+
 use super::entry::{Difference, Entry, NoCopy, Source};
 use crate::private::{self, LockedFolder};
 use crate::workspace::disk;
@@ -101,7 +103,7 @@ impl Store {
     }
 
     pub fn note(&mut self, Difference { path, new, .. }: &Difference) {
-        let record = (path.as_os_str().as_bytes(), new);
+        let record = (BStr::new(path.as_os_str().as_bytes()), new);
         postcard::to_extend(&record, &mut self.unwritten).expect("a vector takes any bytes");
     }
 
