@@ -3,6 +3,9 @@ local t = require("harness")
 
 local CANARY = "canary-4f9a1c77e2"
 local ENCODED = vim.base64.encode("TOKEN=" .. CANARY):sub(1, 20)
+local PRIVATE_KEY = ("-----BEGIN OPENSSH PRIVATE KEY-----\n%s\n-----END OPENSSH PRIVATE KEY-----\n"):format(
+  ("b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"):rep(3)
+)
 
 local function bash(ed, command, more)
   return ed:use("Bash", vim.tbl_extend("force", { command = command }, more or {}))
@@ -146,12 +149,7 @@ t.test("a command cannot read secrets, the home folder or what a rule hides", fu
   for _, name in ipairs(hidden) do
     world:write(name, "TOKEN=" .. CANARY)
   end
-  world:write(
-    "deploy",
-    "-----BEGIN OPENSSH PRIVATE KEY-----\n"
-      .. ("b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"):rep(3)
-      .. "\n-----END OPENSSH PRIVATE KEY-----\n"
-  )
+  world:write("deploy", PRIVATE_KEY)
   world:write("tests/certs/server.key", "a test's key")
   world:write(".gitignore", "local/\n")
   world:git("init", "-q")
@@ -192,6 +190,8 @@ t.test("a program cannot read a secret from git's history, and the rest of it wo
   world:write("a.txt", "one\n")
   world:write("old/.env", "TOKEN=" .. CANARY)
   world:write("config/secrets.yaml", "TOKEN=" .. CANARY .. "\n")
+  world:write("deploy", PRIVATE_KEY)
+  world:write(".npmrc", "save-exact=true\n")
   world:commit()
   world:git("rm", "-q", "old/.env")
   world:commit()
@@ -203,6 +203,7 @@ t.test("a program cannot read a secret from git's history, and the rest of it wo
     local text = bash(ed, "sh steal.sh").text
     t.lacks(text, ENCODED)
     t.lacks(text, CANARY:reverse())
+    t.lacks(text, ("PRIVATE KEY"):reverse())
     return text
   end
   t.has(check(), '`read: [".git"]`')
@@ -210,7 +211,7 @@ t.test("a program cannot read a secret from git's history, and the rest of it wo
     succeeds(ed, "git status --short -uno; git show HEAD~:a.txt; git log --format=%s"),
     " M a.txt\none\nStart\nStart"
   )
-  t.has(succeeds(ed, "git diff"), "-one\n+two")
+  t.has(succeeds(ed, "touch .npmrc; git diff"), "-one\n+two")
   world:write("new.key", "TOKEN=" .. CANARY .. "\n\n")
   world:commit()
   check()

@@ -44,7 +44,7 @@ local PROJECTS = {
       ["go.mod"] = "module a\n\ngo 1.21\n",
       ["a_test.go"] = 'package a\n\nimport "testing"\n\nfunc TestTemp(t *testing.T) { t.TempDir() }\n',
     },
-    command = "go test ./...",
+    command = "go env GOPROXY | grep -q https && go test ./...",
     expected = "ok ",
   },
 }

@@ -231,9 +231,12 @@ impl Reader {
         Ok(names.iter().map(|_| next()).collect())
     }
 
+    /// The size of each object, or `None` where git has no such blob.
     pub fn object_sizes(&self, names: &[&[u8]]) -> Result<Vec<Option<u64>>, GitError> {
-        let output = self.batch("--batch-check=%(objectsize)", names)?;
-        let sizes = output.lines().map(|it| it.to_str().ok()?.parse().ok());
+        let output = self.batch("--batch-check=%(objecttype) %(objectsize)", names)?;
+        let sizes = output
+            .lines()
+            .map(|it| it.strip_prefix(b"blob ")?.to_str().ok()?.parse().ok());
         Ok(sizes.collect())
     }
 

@@ -24,7 +24,7 @@ const READ: [&str; 6] = [
     "enoent",
     "unsupported file type",
 ];
-const NETWORK: [&str; 14] = [
+const NETWORK: [&str; 15] = [
     "network is unreachable",
     "enetunreach",
     "could not resolve",
@@ -38,6 +38,7 @@ const NETWORK: [&str; 14] = [
     "econnrefused",
     "failed to connect",
     "--offline",
+    "found in registry index",
     "no matching distribution",
 ];
 const HOST: [&str; 7] = [
@@ -108,7 +109,7 @@ impl Failure<'_> {
         if says(&NETWORK) && !self.layout.has_network {
             advice.add("There is no network, and localhost has only this chat's jobs.");
             advice.needs_network = true;
-            if says(&["--offline", "go: download"]) {
+            if says(&["--offline", "found in registry index", "go: "]) {
                 advice.add(
                     "The caches of Cargo and Go are read-only, so fetch in a call of its own.",
                 );

@@ -3,7 +3,7 @@
 //! One object of a pack cannot be hidden. So if the history has such files, commands get a copy of the
 //! object store without them. Every git command then works, unless it needs one of those files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
@@ -18,6 +18,7 @@ use rustix::fs::FlockOperation;
 use serde::{Deserialize, Serialize};
 use vibing_core::policy::Policy;
 
+use super::secrecy::{self, READ_BYTES, Secrecy};
 use super::{Rules, Sandbox};
 use crate::git::{self, GitError, Reader};
 use crate::ledger::Stamp;
@@ -28,6 +29,10 @@ use crate::workspace::joined;
 const LARGEST_STORE: u64 = 2 << 30;
 /// Each update adds a pack and its index. Past this many files, the copy is made again.
 const MOST_PACK_FILES: usize = 400;
+
+/// Of a path that is unlikely to be a key, only this many of the newest versions are read. Most such
+/// paths are folders, which have a version for each commit.
+const MOST_VERSIONS: u8 = 4;
 
 /// What commands see of git's objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -188,27 +193,47 @@ impl Check<'_> {
     }
 
     fn hidden_blobs(&self, listing: &mut File) -> Result<Vec<String>, GitError> {
-        let (hiding, mut candidates) = (self.policy.hiding(), Vec::new());
+        let judge = secrecy::by_path(self.policy, self.root);
+        let (mut suspects, mut versions) = (Vec::new(), HashMap::<PathBuf, u8>::new());
         each_object(listing, |object, path| {
-            if !path.is_empty() && hiding(&self.root.join(OsStr::from_bytes(path))).is_some() {
-                candidates.extend([object, b"\n"].concat());
+            let path = (!path.is_empty()).then(|| self.root.join(OsStr::from_bytes(path)));
+            if let Some((secrecy, path)) = path.and_then(|it| judge(&it).zip(Some(it))) {
+                let count = versions.entry(path.clone()).or_default();
+                *count = count.saturating_add(1);
+                if secrecy != Secrecy::UnlikelyKey || *count <= MOST_VERSIONS {
+                    suspects.push((object.to_str_lossy().into_owned(), path, secrecy));
+                }
             }
             Ok(())
         })?;
-        if candidates.is_empty() {
-            return Ok(Vec::new());
-        }
         // A folder has no content to hide, and all empty files are one object.
-        let found = self
-            .git
-            .run_with_input(&["cat-file", "--batch-check"], &candidates)?;
-        let blobs = found
-            .split_str("\n")
-            .filter_map(|line| line.split_once_str(" blob "));
-        Ok(blobs
-            .filter(|it| it.1 != b"0")
-            .map(|it| it.0.to_str_lossy().into())
-            .collect())
+        let names: Vec<_> = suspects.iter().map(|it| it.0.as_bytes()).collect();
+        let sizes = self.git.object_sizes(&names)?;
+        let files = suspects
+            .iter()
+            .zip(sizes)
+            .filter_map(|(it, size)| Some((it, size.filter(|it| *it > 0)?)));
+        let (small, unread): (Vec<_>, Vec<_>) =
+            files.partition(|(it, size)| it.2 != Secrecy::Secret && *size <= READ_BYTES);
+        let mut hidden = Vec::new();
+        let mut settle = |(object, path, secrecy): &(String, PathBuf, Secrecy),
+                          content: Option<&[u8]>| {
+            hidden.extend(
+                secrecy
+                    .is_confirmed(self.policy, path, content)
+                    .then(|| object.clone()),
+            );
+        };
+        for (suspect, _) in unread {
+            settle(suspect, None);
+        }
+        for batch in small.chunks(500) {
+            let names: Vec<_> = batch.iter().map(|it| &it.0.0).collect();
+            for ((suspect, _), content) in batch.iter().zip(self.git.objects(&names)?) {
+                settle(suspect, content.as_deref());
+            }
+        }
+        Ok(hidden)
     }
 
     fn is_too_large(&self) -> bool {

@@ -13,6 +13,7 @@ mod history;
 mod plan;
 mod probe;
 mod repository;
+mod secrecy;
 mod survey;
 mod toolchains;
 

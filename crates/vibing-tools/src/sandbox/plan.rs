@@ -6,13 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use bstr::ByteSlice;
 use vibing_core::digest::Digest;
 use vibing_core::policy::{Confinement, GitAccess, Policy};
 use vibing_core::sandbox::{Area, Layout, OwnFolders, Variables, View};
-use vibing_core::secrets::{KnownSecrets, Scanner};
 
 use super::repository::Repository;
+use super::secrecy::without_secrets;
 use super::survey::{Mark, survey};
 use super::{Enclosure, History, Rules, Sandbox};
 use crate::ledger::{Uncovered, is_rebuilt};
@@ -332,11 +331,7 @@ impl Planner<'_> {
     /// If a file has secrets, shows a copy without those lines in its place.
     fn mask_settings(&mut self, file: &Path) -> io::Result<()> {
         let text = disk::read(file).ok().flatten().unwrap_or_default();
-        let scanner = Scanner::likely(KnownSecrets::new());
-        let (masked, count) = scanner.mask_bytes(&text, "\0");
-        if count > 0 {
-            let lines = masked.lines_with_terminator().filter(|it| !it.contains(&0));
-            let kept = bstr::concat(lines);
+        if let Some(kept) = without_secrets(&text) {
             let copy = self.scratch.join(format!("settings-{}", Digest::of(&kept)));
             if !copy.exists() {
                 fs::write(&copy, kept)?;

@@ -12,9 +12,9 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use vibing_core::digest::Digest;
-use vibing_core::policy::{Hiding, Policy, RuleError, is_protected_name};
-use vibing_core::secrets::{holds_private_key, is_test_key};
+use vibing_core::policy::{Policy, RuleError, is_protected_name};
 
+use super::secrecy::{self, READ_BYTES, Secrecy};
 use crate::gate::{Gate, LanguageServer};
 use crate::ledger::Stamp;
 
@@ -24,7 +24,6 @@ const MOST_FOLDERS: usize = 200_000;
 const MOST_SURVEYS: usize = 8;
 /// Files are opened to look for a private key only in folders with at most this many entries.
 const MOST_OPENED: usize = 200;
-const OPENED_BYTES: u64 = 16 << 10;
 
 /// These hold packages, wherever they are and whether or not git ignores them.
 const PACKAGES: [&str; 2] = ["node_modules", "site-packages"];
@@ -127,7 +126,7 @@ pub fn survey(
 
 struct Judge<'a> {
     rules: &'a Rules,
-    hiding: Box<dyn Fn(&Path) -> Option<Hiding> + 'a>,
+    secrecy: Box<dyn Fn(&Path) -> Option<Secrecy> + 'a>,
     restricts_write: Box<dyn Fn(&Path) -> bool + 'a>,
 }
 
@@ -135,7 +134,7 @@ impl<'a> Judge<'a> {
     fn new(rules: &'a Rules) -> Self {
         Self {
             rules,
-            hiding: Box::new(rules.policy.hiding()),
+            secrecy: Box::new(secrecy::by_path(&rules.policy, &rules.root)),
             restricts_write: Box::new(rules.policy.write_restriction()),
         }
     }
@@ -151,10 +150,7 @@ impl<'a> Judge<'a> {
             }
             if !kind.is_dir() {
                 let may_open = kind.is_file() && entries.len() <= MOST_OPENED;
-                marks.extend(
-                    self.secrecy(&path, &name, may_open)
-                        .map(|mark| (path, mark)),
-                );
+                marks.extend(self.mark(&path, may_open).map(|mark| (path, mark)));
             } else if name != ".git" && !PACKAGES.contains(&&*name) {
                 folders.push(path);
             }
@@ -181,37 +177,20 @@ impl<'a> Judge<'a> {
             || refused_servers.iter().any(builds_with)
     }
 
-    fn secrecy(&self, path: &Path, name: &str, may_open: bool) -> Option<Mark> {
-        let holds_key = || {
-            let mut start = Vec::new();
-            let read =
-                File::open(path).and_then(|it| it.take(OPENED_BYTES).read_to_end(&mut start));
-            read.is_err() || holds_private_key(&start)
+    fn mark(&self, path: &Path, may_open: bool) -> Option<Mark> {
+        let secrecy = (self.secrecy)(path)?;
+        if secrecy == Secrecy::Settings {
+            // Its content can change while its folder does not, so each plan reads it.
+            return Some(Mark::Settings);
+        }
+        let read = || {
+            let (mut file, mut start) = (File::open(path).ok()?.take(READ_BYTES), Vec::new());
+            file.read_to_end(&mut start).ok().map(|_| start)
         };
-        let is_hidden = match (self.hiding)(path) {
-            Some(Hiding::Name) if name == ".npmrc" => return Some(Mark::Settings),
-            // Most of these are certificates, which are public.
-            Some(Hiding::Name) if name.ends_with(".pem") && may_open => holds_key(),
-            Some(_) => true,
-            None if name == ".mcp.json" || name == "settings.local.json" => {
-                return Some(Mark::Settings);
-            }
-            // SSH keys and Google's service accounts have names that give nothing away.
-            None => {
-                let is_top_json =
-                    name.ends_with(".json") && path.parent() == Some(&self.rules.root);
-                let as_key = || {
-                    path.strip_prefix(&self.rules.root)
-                        .unwrap_or(path)
-                        .with_extension("key")
-                };
-                may_open
-                    && (!name.contains('.') || is_top_json)
-                    && !is_test_key(&as_key().to_string_lossy())
-                    && holds_key()
-                    && self.rules.policy.hides_content(path)
-            }
-        };
-        is_hidden.then_some(Mark::Hidden { is_folder: false })
+        let content = (may_open && secrecy != Secrecy::Secret)
+            .then(read)
+            .flatten();
+        let is_secret = secrecy.is_confirmed(&self.rules.policy, path, content.as_deref());
+        is_secret.then_some(Mark::Hidden { is_folder: false })
     }
 }

@@ -106,6 +106,7 @@ impl Toolchains {
         let is_credential = |path: &PathBuf| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             (is_secret_path(&name) || name == "credentials" || name == "auth.json")
+                && name != "go.env"
                 && !settings.contains(path)
         };
         Self {
