@@ -15,6 +15,7 @@ use std::process::{Command, Output, Stdio};
 use bstr::{BString, ByteSlice};
 use vibing_core::environment::Environment;
 
+use crate::project::holds_home;
 use crate::shell::child;
 use crate::workspace::{blocking, expand};
 
@@ -99,8 +100,21 @@ pub struct Reader {
 impl Reader {
     /// Reads the configuration that applies in `folder`.
     pub fn open(folder: &Path, environment: &Environment) -> Result<Self, GitError> {
+        // A repository may lie inside the project, as a submodule does.
+        let tops = folder
+            .ancestors()
+            .filter(|it| it.join(".git").exists() && !holds_home(it));
+        Self::open_within(folder, tops.last().unwrap_or(folder), environment)
+    }
+
+    /// The same, for a folder of the project at `project`.
+    pub fn open_within(
+        folder: &Path,
+        project: &Path,
+        environment: &Environment,
+    ) -> Result<Self, GitError> {
         let top = work_tree(folder).unwrap_or(folder);
-        let path = child::path_outside(top, environment);
+        let path = child::path_outside(project, environment);
         let mut reader = Self {
             folder: folder.into(),
             program: child::locate("git".as_ref(), Some(&path)),

@@ -110,6 +110,7 @@ impl Conversation {
         if outcome.is_none() {
             self.shell.stop_all();
         }
+        self.shell.end_records();
         tokio::time::timeout(WRITE_TIMEOUT, self.ledger.idle())
             .await
             .ok();

@@ -34,7 +34,7 @@ use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
 pub use command::announce;
-pub(crate) use command::{Uncovered, is_rebuilt};
+pub(crate) use command::{Uncovered, Unfinished, is_rebuilt};
 pub use diff::{FileDiff, HunkView, Row};
 pub use reject::Outcome;
 pub use request::Request;

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use vibing_core::policy::{Access, Confinement, GitAccess, Place};
 
-use super::plan::protected_paths;
 use super::repository::Repository;
+use super::sight::protected_paths;
 use super::survey::survey;
 use super::{Plan, Rules, Sandbox};
 use crate::ledger::Uncovered;
@@ -42,6 +42,8 @@ struct Before {
     /// The paths that the user has agreed to.
     agreed: Vec<PathBuf>,
     git: GitAccess,
+    /// Git's own files that the command could create, and that would make git run a program.
+    controlling: Vec<PathBuf>,
 }
 
 impl Watch {
@@ -56,7 +58,8 @@ impl Watch {
             return None;
         }
         *self.before.lock() = Some(Before {
-            existing: existing(plan.protected.iter().cloned()),
+            existing: existing(plan.protected.iter().chain(&plan.controlling).cloned()),
+            controlling: plan.controlling.clone(),
             uncovered: Arc::new(uncovered),
             agreed: confinement.writes.clone(),
             git: confinement.git,
@@ -78,16 +81,9 @@ impl Before {
         let marks = survey(&sandbox.site.root, rules, |it| {
             self.uncovered.rebuilt.contains(it)
         });
-        let repository = Repository::of(sandbox);
+        let repository = Repository::at(sandbox, &sandbox.site.root);
         let mut paths = protected_paths(sandbox, &rules.policy, &marks);
-        // A new repository brings its own files of this kind.
-        let had_repository = self.existing.contains_key(&sandbox.site.root.join(".git"));
-        paths.extend(
-            repository
-                .iter()
-                .filter(|_| had_repository)
-                .flat_map(Repository::controlling_files),
-        );
+        paths.extend(self.controlling.iter().cloned());
         let mut now = existing(paths);
         let mut new: Vec<_> = now
             .iter()
@@ -103,12 +99,14 @@ impl Before {
                     && !(it.ends_with(".git") && self.git >= GitAccess::Write)
             })
         };
-        let managed = repository.filter(|_| self.git >= GitAccess::Manage && !new.is_empty());
-        let managed =
-            managed.map(|it| it.managed(&Vec::from_iter(new.iter().map(PathBuf::as_path))));
+        // A file that is as git has it comes from a checkout.
+        let paths = Vec::from_iter(new.iter().map(PathBuf::as_path));
+        let checked_out = repository
+            .map(|it| it.checked_out(&paths))
+            .unwrap_or_default();
         new.retain(|path| {
             let is_gits = path.ends_with(".git") && self.git >= GitAccess::Write
-                || managed.as_ref().is_some_and(|it| it.contains(path));
+                || checked_out.contains(path);
             !is_gits && !is_in_protected(path) && !self.agreed.contains(path)
         });
         now.retain(|path, _| !new.iter().any(|it| path.starts_with(it)));

@@ -16,6 +16,7 @@ use bstr::ByteSlice;
 use parking_lot::Mutex;
 use rustix::fs::FlockOperation;
 use serde::{Deserialize, Serialize};
+use vibing_core::digest::Digest;
 use vibing_core::policy::Policy;
 
 use super::secrecy::{self, READ_BYTES, Secrecy};
@@ -23,7 +24,7 @@ use super::{Rules, Sandbox};
 use crate::git::{self, GitError, Reader};
 use crate::ledger::Stamp;
 use crate::private::{self, children};
-use crate::workspace::joined;
+use crate::workspace::{joined, resolve};
 
 /// A larger store is not copied.
 const LARGEST_STORE: u64 = 2 << 30;
@@ -50,29 +51,37 @@ type Checked = Arc<Mutex<Option<(Vec<Option<Stamp>>, History)>>>;
 static CHECKED: Mutex<BTreeMap<(PathBuf, PathBuf), Checked>> = Mutex::new(BTreeMap::new());
 
 impl History {
-    /// The check starts at once, and goes on if the future is dropped.
-    pub fn check(sandbox: &Arc<Sandbox>, rules: &Rules) -> impl Future<Output = Self> + use<> {
-        let (sandbox, policy) = (sandbox.clone(), rules.policy.clone());
+    /// Checks the repository of the work tree `root`. That starts at once, and goes on if the future
+    /// is dropped.
+    pub fn check(
+        sandbox: &Arc<Sandbox>,
+        rules: &Rules,
+        root: &Path,
+    ) -> impl Future<Output = Self> + use<> {
+        let (sandbox, policy, root) = (sandbox.clone(), rules.policy.clone(), root.to_owned());
         joined(tokio::task::spawn_blocking(move || {
-            let history = Self::of(&sandbox, &policy);
-            sandbox
-                .history_has_hidden_files
-                .store(history != Self::Whole, Relaxed);
+            let history = Self::of(&sandbox, &policy, &root);
+            if root == sandbox.site.root {
+                sandbox
+                    .history_has_hidden_files
+                    .store(history != Self::Whole, Relaxed);
+            }
             history
         }))
     }
 
-    fn of(sandbox: &Sandbox, policy: &Policy) -> Self {
-        let root = &sandbox.site.root;
+    fn of(sandbox: &Sandbox, policy: &Policy, root: &Path) -> Self {
         if !root.join(".git").exists() {
             return Self::Whole;
         }
-        let folder = sandbox
-            .project_folder()
-            .join(format!("history-{}", policy.file_rules()));
+        let key = Digest::of(format!(
+            "{:?}",
+            (resolve(&git::common_folder(root)), policy.file_rules())
+        ));
+        let folder = sandbox.project_folder().join(format!("history-{key}"));
         let checked = CHECKED
             .lock()
-            .entry((folder.clone(), root.clone()))
+            .entry((folder.clone(), root.into()))
             .or_default()
             .clone();
         let mut checked = checked.lock();
@@ -92,7 +101,7 @@ impl History {
             }
             .update()
         };
-        match sandbox.git().map(update) {
+        match sandbox.git(root).as_deref().map(update) {
             Some(Ok(history)) => checked.insert((stamps, history)).1.clone(),
             failure => {
                 tracing::warn!(?failure, "cannot check git's history for secrets");

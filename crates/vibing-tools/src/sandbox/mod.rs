@@ -10,20 +10,24 @@ mod filters;
 pub(crate) mod held;
 pub mod helper;
 mod history;
+mod machine;
 mod plan;
 mod probe;
 mod repository;
 mod secrecy;
+mod sight;
 mod survey;
 mod toolchains;
 
+use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use parking_lot::Mutex;
 use vibing_core::digest::Digest;
 use vibing_core::environment::Environment;
 use vibing_core::options;
@@ -33,6 +37,7 @@ pub(crate) use enclosure::{Enclosure, Launch};
 pub(crate) use helper::Report;
 pub(crate) use history::History;
 pub(crate) use plan::Plan;
+pub(crate) use sight::Sight;
 pub(crate) use survey::Rules;
 
 use crate::git::Reader;
@@ -56,7 +61,8 @@ pub struct Sandbox {
     environment: Environment,
     program: OnceLock<Result<PathBuf, String>>,
     toolchains: OnceLock<Toolchains>,
-    git: OnceLock<Option<Reader>>,
+    /// By the top of each work tree.
+    gits: Mutex<HashMap<PathBuf, Option<Arc<Reader>>>>,
     history_has_hidden_files: AtomicBool,
     is_commit_approved: AtomicBool,
 }
@@ -75,7 +81,7 @@ impl Sandbox {
             environment,
             program: OnceLock::new(),
             toolchains: OnceLock::new(),
-            git: OnceLock::new(),
+            gits: Mutex::default(),
             history_has_hidden_files: AtomicBool::new(false),
             is_commit_approved: AtomicBool::new(false),
         }
@@ -109,12 +115,19 @@ impl Sandbox {
         (self.toolchains).get_or_init(|| Toolchains::find(&self.site, &self.environment))
     }
 
-    fn git(&self) -> Option<&Reader> {
-        let root = &self.site.root;
-        let open = || Reader::open(root, &self.environment).ok();
-        root.join(".git")
-            .exists()
-            .then(|| self.git.get_or_init(open).as_ref())?
+    fn git(&self, top: &Path) -> Option<Arc<Reader>> {
+        top.join(".git").exists().then(|| {
+            let open = || {
+                Reader::open_within(top, &self.site.root, &self.environment)
+                    .ok()
+                    .map(Arc::new)
+            };
+            self.gits
+                .lock()
+                .entry(top.into())
+                .or_insert_with(open)
+                .clone()
+        })?
     }
 
     /// The folder for what the sandbox keeps about this project between chats.
@@ -135,7 +148,7 @@ impl SandboxFacts for Sandbox {
     }
 
     fn git_hooks(&self) -> Vec<String> {
-        let Some(git) = self.git() else {
+        let Some(git) = self.git(&self.site.root) else {
             return Vec::new();
         };
         let folder = git.hooks_folder(&self.site.root, &self.site.home);
@@ -160,7 +173,8 @@ impl SandboxFacts for Sandbox {
     }
 
     fn signs_commits(&self) -> bool {
-        let signs = self.git().and_then(|git| git.setting("commit.gpgsign"));
+        let git = self.git(&self.site.root);
+        let signs = git.as_ref().and_then(|git| git.setting("commit.gpgsign"));
         signs.is_some_and(|it| {
             !["false", "no", "off", "0"].contains(&&*it.value.to_str_lossy().to_lowercase())
         })

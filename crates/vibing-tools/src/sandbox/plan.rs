@@ -1,30 +1,21 @@
 //! Working out the layout for one command, from its confinement and from what is on disk.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use vibing_core::digest::Digest;
 use vibing_core::policy::{Confinement, GitAccess, Policy};
-use vibing_core::sandbox::{Area, Layout, OwnFolders, Variables, View};
+use vibing_core::sandbox::{Area, Layout, Variables, View};
 
+use super::machine::{self, link, show};
 use super::repository::Repository;
 use super::secrecy::without_secrets;
-use super::survey::{Mark, survey};
-use super::{Enclosure, History, Rules, Sandbox};
-use crate::ledger::{Uncovered, is_rebuilt};
-use crate::private;
+use super::survey::Mark;
+use super::{Enclosure, History, Sandbox, Sight};
+use crate::ledger::Uncovered;
 use crate::workspace::{disk, resolve};
-
-const SYSTEM: &str = "/Applications /Library /System /bin /etc /gnu /home/linuxbrew /lib /lib32 /lib64 /nix \
-    /opt /private/var/db/timezone /private/var/select /run/current-system /sbin /snap /sys /usr \
-    /var/cache/fontconfig /var/lib/ca-certificates";
-
-/// Only root can read these, and people do work as root in containers.
-const SYSTEM_SECRETS: &str = "/Library/Keychains /etc/gshadow /etc/gshadow- /etc/letsencrypt /etc/pki/tls/private \
-    /etc/shadow /etc/shadow- /etc/ssh /etc/ssl/private /etc/wireguard";
 
 /// How a command is to run.
 pub struct Plan {
@@ -34,6 +25,8 @@ pub struct Plan {
     pub hides_history: bool,
     /// The paths whose edit would ask. They need not exist.
     pub protected: BTreeSet<PathBuf>,
+    /// If the command can change `.git`, the files there that say what git runs. They need not exist.
+    pub controlling: Vec<PathBuf>,
 }
 
 struct Planner<'a> {
@@ -45,191 +38,75 @@ struct Planner<'a> {
 }
 
 impl Plan {
-    /// Does the slow part of a first plan, whose results are remembered. Blocks.
-    pub fn look_ahead(sandbox: &Sandbox, rules: &Rules) {
-        let root = &sandbox.site.root;
-        let marks = survey(root, rules, |it| is_rebuilt(it, root));
-        protected_paths(sandbox, &rules.policy, &marks);
-        sandbox.toolchains();
-    }
-
-    /// Blocks.
+    /// `histories` has one entry for each of the sight's work trees. Blocks.
     pub fn new(
         sandbox: &Sandbox,
-        rules: &Rules,
+        policy: &Policy,
         enclosure: &Enclosure,
         confinement: &Confinement,
-        uncovered: &Uncovered,
-        history: &History,
+        sight: &Sight,
+        histories: &[History],
     ) -> io::Result<Self> {
-        let site = &sandbox.site;
+        let (scratch, writes_git) = (enclosure.folder(), confinement.git >= GitAccess::Write);
+        let mut layout = Layout::default();
+        layout.has_network = confinement.has_network;
+        let own = machine::add_to(&mut layout, sandbox, policy, enclosure)?;
         let mut planner = Planner {
             sandbox,
-            policy: &rules.policy,
+            policy,
             confinement,
-            scratch: enclosure.folder(),
-            layout: Layout::default(),
+            scratch,
+            layout,
         };
-        let own = planner.add_machine(enclosure)?;
-        let further = planner.add_project(uncovered);
-        let repository = Repository::of(sandbox);
-        if let Some(repository) = &repository {
-            let is_writable = confinement.git >= GitAccess::Write;
-            repository.add_to(&mut planner.layout, is_writable, history, planner.scratch)?;
-        }
+        planner.add_project(&sight.uncovered);
 
-        let tops = further
-            .iter()
-            .filter(|it| it.is_dir() && !it.starts_with(&site.root));
-        let mut marks = survey(&site.root, rules, |it| uncovered.rebuilt.contains(it));
-        marks.extend(tops.flat_map(|it| survey(it, rules, |_| false)));
-        let mut protected = protected_paths(sandbox, &rules.policy, &marks);
-        marks.retain(|(_, mark)| *mark != Mark::Protected);
-        marks.extend(
-            protected
-                .iter()
-                .filter(|it| it.exists())
-                .map(|it| (it.clone(), Mark::Protected)),
-        );
-        if let Some(repository) = repository
-            .as_ref()
-            .filter(|_| confinement.git >= GitAccess::Manage)
-        {
-            let managed =
-                repository.managed(&Vec::from_iter(marks.iter().map(|it| it.0.as_path())));
-            marks.retain(|(path, _)| !managed.contains(path));
+        let (mut marks, mut repositories) = (sight.marks.clone(), Vec::new());
+        for (top, history) in sight.work_trees.iter().zip(histories) {
+            let Some(repository) = Repository::at(sandbox, top) else {
+                continue;
+            };
+            repository.add_to(&mut planner.layout, writes_git, history, scratch)?;
+            if confinement.git >= GitAccess::Manage {
+                let paths = marks
+                    .iter()
+                    .map(|it| it.0.as_path())
+                    .filter(|it| !it.ends_with(".git"));
+                let managed = repository.managed(&Vec::from_iter(paths));
+                marks.retain(|(path, _)| !managed.contains(path));
+            }
+            repositories.push(repository);
         }
         planner.add_marks(&mut marks)?;
-        let of_git = repository.iter().flat_map(Repository::settings_files);
-        for file in sandbox.toolchains().settings.iter().cloned().chain(of_git) {
+        let of_git = repositories.iter().flat_map(Repository::settings_files);
+        for file in BTreeSet::from_iter(sandbox.toolchains().settings.iter().cloned().chain(of_git))
+        {
             planner.add_settings(&file)?;
         }
         planner.hide_private_folders();
 
-        let mut layout = planner.layout;
-        layout.has_network = confinement.has_network;
+        let (mut layout, mut controlling) = (planner.layout, Vec::new());
         layout.simplify();
-        if let Some(repository) = &repository {
-            protected.extend(repository.controlling_files());
-            let masked = layout.below(&site.root).map(|it| it.0.to_owned());
-            let masked: Vec<_> = masked.filter(|it| !layout.shows(it)).collect();
-            let masked = Vec::from_iter(masked.iter().map(PathBuf::as_path));
-            if confinement.git < GitAccess::Write {
-                repository.skip_masked(&mut layout, &masked, enclosure.folder())?;
+        for repository in &repositories {
+            if writes_git {
+                controlling.extend(repository.controlling_files());
+            } else {
+                repository.skip_masked(&mut layout, scratch)?;
             }
         }
         Ok(Self {
             variables: Variables::new(&sandbox.environment, &own, confinement.has_network),
-            folder: site.folder.clone(),
-            hides_history: *history != History::Whole,
+            folder: sandbox.site.folder.clone(),
+            hides_history: histories.iter().any(|it| *it != History::Whole),
+            protected: sight.protected.clone(),
+            controlling,
             layout,
-            protected,
         })
     }
 }
 
-/// The paths whose edit would ask: those among `marks`, and those that are known by their place.
-pub fn protected_paths(
-    sandbox: &Sandbox,
-    policy: &Policy,
-    marks: &[(PathBuf, Mark)],
-) -> BTreeSet<PathBuf> {
-    let site = &sandbox.site;
-    let autorun = site.autorun.iter().flat_map(|it| it.listed());
-    let mut listed: Vec<_> = autorun.chain(site.protected.iter().cloned()).collect();
-    let writable: Vec<_> = sandbox
-        .writes
-        .iter()
-        .map(|it| resolve(it))
-        .chain([site.root.clone()])
-        .collect();
-    listed.retain(|path| {
-        writable.iter().any(|it| path.starts_with(it) && path != it) && !policy.may_change(path)
-    });
-    let marked = marks.iter().filter(|it| it.1 == Mark::Protected);
-    marked.map(|it| it.0.clone()).chain(listed).collect()
-}
-
-pub fn show_system(layout: &mut Layout) {
-    for folder in SYSTEM.split(' ') {
-        show(layout, folder.as_ref(), Area::Shared);
-    }
-}
-
-/// Shows a path that may have links in it, under both of its names. Returns the canonical one.
-fn show(layout: &mut Layout, path: &Path, area: Area) -> Option<PathBuf> {
-    let real = path.canonicalize().ok()?;
-    layout.show(&real, area);
-    link(layout, path, &real);
-    Some(real)
-}
-
-fn link(layout: &mut Layout, path: &Path, real: &Path) {
-    if path != real && !layout.shows(path) && !path.iter().any(|it| it == "..") {
-        layout.set(path, View::Link(real.into()));
-    }
-}
-
 impl Planner<'_> {
-    /// Adds the system, an empty home folder, the toolchains and the sandbox's own folders.
-    fn add_machine(&mut self, enclosure: &Enclosure) -> io::Result<OwnFolders> {
-        let (site, toolchains, layout) = (
-            &self.sandbox.site,
-            self.sandbox.toolchains(),
-            &mut self.layout,
-        );
-        show_system(layout);
-        if self.confinement.has_network {
-            show(layout, "/etc/resolv.conf".as_ref(), Area::Shared);
-        }
-        let project = self.sandbox.project_folder();
-        let mut own = OwnFolders {
-            temporary: enclosure.temporary(),
-            cache: project.join("cache"),
-        };
-        private::create_folder(&own.cache)?;
-        File::open(project)?.set_modified(SystemTime::now())?;
-        for path in ["/tmp", "/var/tmp"] {
-            layout.set(path.as_ref(), View::Own(own.temporary.clone()));
-        }
-        layout.set(&toolchains.cache, View::Own(own.cache.clone()));
-        if site.home.parent().is_some() && site.home != Path::new("/tmp") {
-            layout.set(&site.home, View::Hidden { is_folder: true });
-            link(
-                layout,
-                self.sandbox
-                    .environment
-                    .get("HOME")
-                    .unwrap_or(site.home.as_ref())
-                    .as_ref(),
-                &site.home,
-            );
-        }
-        if cfg!(target_os = "linux") {
-            (own.temporary, own.cache) = ("/tmp".into(), toolchains.cache.clone());
-        }
-        for folder in &toolchains.folders {
-            if !self.policy.has_rule_hiding(&resolve(folder)) {
-                show(layout, folder, Area::Shared);
-            }
-        }
-        let readable = SYSTEM_SECRETS.split(' ').map(PathBuf::from);
-        let readable =
-            readable.filter(|_| rustix::process::geteuid().is_root() || cfg!(target_os = "macos"));
-        let named = self.policy.hidden_outside().into_iter();
-        for path in readable
-            .chain(toolchains.credentials.iter().cloned())
-            .chain(named)
-        {
-            if let Ok(real) = path.canonicalize() {
-                layout.hide(&real, real.is_dir());
-            }
-        }
-        Ok(own)
-    }
-
-    /// Adds the work tree, and the further paths of the options and of this command, which it returns.
-    fn add_project(&mut self, uncovered: &Uncovered) -> Vec<PathBuf> {
+    /// Adds the work tree, and the further paths of the options and of this command.
+    fn add_project(&mut self, uncovered: &Uncovered) {
         let Self {
             sandbox,
             policy,
@@ -245,11 +122,11 @@ impl Planner<'_> {
                 .filter_map(|it| show(layout, it, Area::Project))
                 .collect()
         };
-        let reads = add([&sandbox.reads, &confinement.reads]);
+        add([&sandbox.reads, &confinement.reads]);
         let writes = add([&sandbox.writes, &confinement.writes]);
         layout.set(root, View::Read(Area::Project));
         if !may_write {
-            return [reads, writes].concat();
+            return;
         }
         let is_opened = |path: &Path| {
             writes
@@ -278,7 +155,6 @@ impl Planner<'_> {
         for path in writes.iter().chain(&opened) {
             layout.open(path);
         }
-        [reads, writes].concat()
     }
 
     fn add_marks(&mut self, marks: &mut [(PathBuf, Mark)]) -> io::Result<()> {

@@ -12,7 +12,7 @@ use std::process::Stdio;
 use parking_lot::Mutex;
 use vibing_core::sandbox::{Area, Layout, Variables};
 
-use super::{Enclosure, Plan, Sandbox, helper, plan};
+use super::{Enclosure, Plan, Sandbox, helper, machine};
 
 /// The programs that have passed. One that has failed is tried again in the next turn.
 static PASSED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -63,7 +63,7 @@ fn escape(sandbox: &Sandbox, program: &Path) -> io::Result<Option<&'static str>>
         .map_or(0, |it| it.port());
 
     let mut layout = Layout::default();
-    plan::show_system(&mut layout);
+    machine::show_system(&mut layout);
     if !cfg!(target_os = "linux") {
         layout.show(&own, Area::Shared);
     }
@@ -76,6 +76,7 @@ fn escape(sandbox: &Sandbox, program: &Path) -> io::Result<Option<&'static str>>
         folder: folder.clone(),
         hides_history: false,
         protected: Default::default(),
+        controlling: Vec::new(),
     };
     let mut launch = enclosure.launch(sandbox, &plan, own.as_ref())?;
     let command = launch

@@ -6,6 +6,7 @@ use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 use vibing_core::digest::Digest;
@@ -37,24 +38,28 @@ const NAMING: [&str; 4] = [
 ];
 
 pub struct Repository<'a> {
-    git: &'a Reader,
+    git: Arc<Reader>,
     sandbox: &'a Sandbox,
+    /// The top of its work tree.
+    top: &'a Path,
     common: PathBuf,
 }
 
 impl<'a> Repository<'a> {
-    pub fn of(sandbox: &'a Sandbox) -> Option<Self> {
+    pub fn at(sandbox: &'a Sandbox, top: &'a Path) -> Option<Self> {
         let root = &sandbox.site.root;
-        let (git, common) = (sandbox.git()?, resolve(&git::common_folder(root)));
+        let (git, common) = (sandbox.git(top)?, resolve(&git::common_folder(top)));
         // A `.git` file from an archive could name any other repository of the user's.
         let names_us =
-            |it: &git::Setting| resolve(&common.join(OsStr::from_bytes(&it.value))) == *root;
+            |it: &git::Setting| resolve(&common.join(OsStr::from_bytes(&it.value))) == top;
         let is_ours = common.starts_with(root)
-            || Project::of(root).main != *root
+            || common.starts_with(top)
+            || top == root && Project::of(root).main != *root
             || git.setting("core.worktree").is_some_and(names_us);
         is_ours.then_some(Self {
             git,
             sandbox,
+            top,
             common,
         })
     }
@@ -110,7 +115,8 @@ impl<'a> Repository<'a> {
     ) -> io::Result<()> {
         let objects = self.common.join("objects");
         layout.set(&self.common, View::Read(Area::Git));
-        if is_writable {
+        // A repository in a folder that is only to be read stays that way.
+        if is_writable && self.top.starts_with(&self.sandbox.site.root) {
             layout.open(&self.common);
             for file in self.controlling_files().iter().filter(|it| it.exists()) {
                 layout.protect(&resolve(file), Area::Git);
@@ -138,8 +144,21 @@ impl<'a> Repository<'a> {
 
     /// The paths among `paths` that git tracks or would add, or in which it has such files.
     pub fn managed(&self, paths: &[&Path]) -> HashSet<PathBuf> {
-        let files = self.list(&["--cached", "--others", "--exclude-standard"], paths);
-        let root = &self.sandbox.site.root;
+        self.holding(
+            paths,
+            &self.list(&["--cached", "--others", "--exclude-standard"], paths),
+        )
+    }
+
+    /// The paths among `paths` that are just as git's index has them.
+    pub fn checked_out(&self, paths: &[&Path]) -> HashSet<PathBuf> {
+        let changed = self.holding(paths, &self.list(&["--modified", "--others"], paths));
+        &self.holding(paths, &self.list(&[], paths)) - &changed
+    }
+
+    /// The paths that are, or hold, one of the files in a listing.
+    fn holding(&self, paths: &[&Path], files: &[u8]) -> HashSet<PathBuf> {
+        let root = self.top;
         let files: Vec<_> = files
             .split_str("\0")
             .map(|it| root.join(OsStr::from_bytes(it)))
@@ -152,9 +171,7 @@ impl<'a> Repository<'a> {
 
     /// Runs `git ls-files` on those of `paths` that are in the work tree.
     fn list(&self, options: &[&str], paths: &[&Path]) -> Vec<u8> {
-        let inside = paths
-            .iter()
-            .filter_map(|it| it.strip_prefix(&self.sandbox.site.root).ok());
+        let inside = paths.iter().filter_map(|it| it.strip_prefix(self.top).ok());
         let inside: Vec<_> = inside
             .filter(|it| !it.starts_with(".git") && *it != Path::new(""))
             .collect();
@@ -170,23 +187,26 @@ impl<'a> Repository<'a> {
         listed.unwrap_or_default()
     }
 
-    /// Git would take a tracked file that is `masked` for a changed one. So commands get a copy of the
+    /// Git would take a tracked file that the layout hides or replaces for a changed one. So commands get a copy of the
     /// index that tells it not to look at those.
-    pub fn skip_masked(
-        &self,
-        layout: &mut Layout,
-        masked: &[&Path],
-        scratch: &Path,
-    ) -> io::Result<()> {
-        let index = resolve(&git::own_folder(&self.sandbox.site.root).join("index"));
+    pub fn skip_masked(&self, layout: &mut Layout, scratch: &Path) -> io::Result<()> {
+        let paths = layout
+            .below(self.top)
+            .map(|it| it.0)
+            .filter(|it| !it.iter().any(|it| it == ".git"));
+        let masked: Vec<_> = paths.filter(|it| !layout.shows(it)).collect();
+        let index = resolve(&git::own_folder(self.top).join("index"));
         let Some(status) = rustix::fs::lstat(&index)
             .ok()
             .filter(|_| !masked.is_empty())
         else {
             return Ok(());
         };
-        let key = Digest::of(format!("{:?}", (Stamp::of(&status), masked)));
-        let folder = scratch.join("index");
+        let key = Digest::of(format!("{:?}", (Stamp::of(&status), &masked)));
+        let folder = scratch.join(format!(
+            "index-{}",
+            Digest::of(index.as_os_str().as_bytes())
+        ));
         let (copy, not_needed) = (
             folder.join(key.as_str()),
             folder.join(format!("{key}.none")),
@@ -194,7 +214,7 @@ impl<'a> Repository<'a> {
         if !copy.exists() && !not_needed.exists() {
             children(&folder).iter().try_for_each(fs::remove_file)?;
             private::create_folder(&folder)?;
-            let tracked = self.list(&[], masked);
+            let tracked = self.list(&[], &masked);
             if tracked.is_empty() {
                 private::open(&not_needed)?;
             } else {

@@ -124,10 +124,12 @@ pub fn survey(
     marks
 }
 
+type PathTest<'a, T> = Box<dyn Fn(&Path) -> T + 'a>;
+
 struct Judge<'a> {
     rules: &'a Rules,
-    secrecy: Box<dyn Fn(&Path) -> Option<Secrecy> + 'a>,
-    restricts_write: Box<dyn Fn(&Path) -> bool + 'a>,
+    secrecy: PathTest<'a, Option<Secrecy>>,
+    restricts_write: PathTest<'a, bool>,
 }
 
 impl<'a> Judge<'a> {

@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
@@ -13,6 +14,7 @@ use vibing_core::secrets::Scanner;
 use super::Background;
 use super::confined::{self, Confined, ReviewIfCancelled};
 use super::job::{FLOOD, Job, State};
+use crate::ledger::Unfinished;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
 const USUAL_LIMIT_MS: u64 = 120_000;
@@ -130,9 +132,16 @@ async fn run(
         ))
     })?;
     let ran_unconfined = confined.is_none();
-    let started = Background { job, confined };
+    let started = Background {
+        job,
+        confined,
+        record: Mutex::default(),
+    };
     let result = if input.run_in_background == Some(true) {
-        ToolResult::ok(format!("Started as job {}.", shell.keep(started)))
+        ToolResult::ok(format!(
+            "Started as job {}.",
+            started.keep(&line, context).await?
+        ))
     } else {
         let limit = input.limit(USUAL_LIMIT_MS);
         let (state, output) = wait(&started.job, limit, &scanner, context).await;
@@ -142,7 +151,7 @@ async fn run(
                 survivors: true, ..
             } => Some(format!(
                 "What it left running is job {}.",
-                shell.keep(started)
+                started.keep(&line, context).await?
             )),
             _ => {
                 drop(started);
@@ -162,6 +171,19 @@ async fn run(
 }
 
 impl Background {
+    /// Lets it run on, and returns its number. The call's own record is still open, so the two overlap.
+    async fn keep(self, line: &str, context: &Context) -> Result<u32, ToolError> {
+        if !self.confined.as_ref().is_some_and(Confined::only_reads) {
+            let record = Unfinished::begin(context, line).await.map_err(|error| {
+                ToolError(format!(
+                    "The job was stopped, since its changes cannot be recorded: {error}."
+                ))
+            })?;
+            *self.record.lock() = Some(record);
+        }
+        Ok(context.shell.keep(self))
+    }
+
     fn advice(&self, context: &Context, output: &str, state: State) -> Option<String> {
         let has_failed = matches!(state, State::Ended { status, .. } if !status.success());
         self.confined.as_ref()?.advice(context, output, has_failed)

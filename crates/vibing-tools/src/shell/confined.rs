@@ -1,16 +1,18 @@
 //! What happens around a command that runs in the sandbox.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures::future::join_all;
 use tokio::runtime::Handle;
 use vibing_core::policy::{Confinement, GitAccess};
 use vibing_core::sandbox::Failure;
 
 use crate::registry::{Context, ToolError};
-use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, held};
+use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Sight, held};
 use crate::secrets;
 use crate::workspace::{blocking, resolve};
 
@@ -58,11 +60,11 @@ pub async fn look_ahead(context: &Context, line: &str) {
         return;
     }
     if is_first {
-        start(|context, rules| Plan::look_ahead(context.gate.sandbox(), rules));
+        start(|context, rules| Sight::look_ahead(context.gate.sandbox(), rules));
         tokio::spawn(enclosure(context.clone()));
     }
     if is_first || mentions_git(line) {
-        let check = History::check(&sandbox, &rules);
+        let check = History::check(&sandbox, &rules, &context.gate.site().root);
         if mentions_git(line) {
             tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
                 .await
@@ -95,28 +97,49 @@ impl Confined {
             ))
         };
         let enclosure = enclosure(context.clone()).await.map_err(cannot)?;
-        let history = if confinement.git == GitAccess::Read {
-            let check = tokio::time::timeout(HISTORY_TIMEOUT, History::check(&sandbox, &rules));
-            check.await.unwrap_or(History::Hidden)
-        } else {
-            History::Whole
+        let look = {
+            let (context, rules, confinement) =
+                (context.clone(), rules.clone(), confinement.clone());
+            move || {
+                let uncovered = context.ledger.uncovered(&context.workspace)?;
+                Ok(Sight::new(
+                    context.gate.sandbox(),
+                    &rules,
+                    &confinement,
+                    uncovered,
+                ))
+            }
         };
+        let sight = blocking(look).await.map_err(cannot)?;
+        let timeout = if mentions_git(line) {
+            HISTORY_TIMEOUT_FOR_GIT
+        } else {
+            HISTORY_TIMEOUT
+        };
+        let history = async |top: &PathBuf| {
+            if confinement.git != GitAccess::Read {
+                return History::Whole;
+            }
+            let check = tokio::time::timeout(timeout, History::check(&sandbox, &rules, top));
+            check.await.unwrap_or(History::Hidden)
+        };
+        let checks: Vec<_> = sight.work_trees.iter().map(history).collect();
+        let histories = join_all(checks).await;
         if confinement.git == GitAccess::Manage {
             sandbox.set_commit_approved(false);
         }
-        let (context, line) = (context.clone(), line.to_owned());
+        let line = line.to_owned();
         let prepare = move || {
-            let uncovered = context.ledger.uncovered(&context.workspace)?;
             let plan = Plan::new(
                 &sandbox,
-                &rules,
+                &rules.policy,
                 &enclosure,
                 &confinement,
-                &uncovered,
-                &history,
+                &sight,
+                &histories,
             )?;
             let launch = enclosure.launch(&sandbox, &plan, "bash".as_ref())?;
-            let _running = enclosure.watch.start(&plan, &confinement, uncovered);
+            let _running = enclosure.watch.start(&plan, &confinement, sight.uncovered);
             Ok((
                 Self {
                     line,
@@ -128,6 +151,10 @@ impl Confined {
             ))
         };
         blocking(prepare).await.map_err(cannot)
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.confinement.read_only.is_some()
     }
 
     /// What the sandbox seems to have blocked, and how to ask for it.

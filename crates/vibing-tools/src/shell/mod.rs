@@ -22,6 +22,7 @@ use tokio_util::task::TaskTracker;
 pub(crate) use capture::Capture;
 pub use confined::review;
 
+use crate::ledger::Unfinished;
 use crate::registry::Tool;
 use crate::sandbox::Enclosure;
 use job::Job;
@@ -54,12 +55,21 @@ struct Jobs {
 struct Background {
     job: Job,
     confined: Option<confined::Confined>,
+    /// Records what the job changes until its turn ends. After that, it is the user who is at work.
+    record: Mutex<Option<Unfinished>>,
 }
 
 impl Shell {
     /// Ends every background command, and says how many there were.
     pub fn stop_all(&self) -> usize {
         std::mem::take(&mut self.jobs.lock().by_number).len()
+    }
+
+    /// Call this when a turn ends. The ledger has the jobs' changes once it is idle.
+    pub fn end_records(&self) {
+        for job in self.jobs.lock().by_number.values() {
+            job.record.lock().take();
+        }
     }
 
     /// Waits until the commands that were stopped can no longer write.

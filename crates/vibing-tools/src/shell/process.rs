@@ -26,7 +26,7 @@ const UNATTENDED: [(&str, &str); 6] = [
 
 /// Dropping it ends the command and what that has started, within about a second.
 pub enum Process {
-    Group(Child, Option<Group>),
+    Group(Child, Option<Box<Group>>),
     /// In a process namespace, whose first process reports to `control`, and ends the others when
     /// that closes.
     Namespace {
@@ -57,7 +57,7 @@ impl Process {
         command.stderr(output.try_clone()?);
         let Some(control) = control else {
             let (child, group) = Group::spawn(command.stdin(Stdio::null()).stdout(output))?;
-            return Ok(Self::Group(child, Some(group)));
+            return Ok(Self::Group(child, Some(Box::new(group))));
         };
         control.set_nonblocking(true)?;
         let mut child = command.spawn()?;
@@ -86,7 +86,7 @@ impl Process {
             Self::Group(child, group) => {
                 let status = child.wait().await.unwrap_or_default();
                 if let Some(ended) = group.take() {
-                    *group = ended.survivors().await;
+                    *group = ended.survivors().await.map(Box::new);
                 }
                 (status, group.is_some())
             }

@@ -107,8 +107,15 @@ struct Run {
     folder: LockedFolder,
 }
 
-/// Records a run that is cancelled, once its processes have ended.
-struct Unfinished(Option<Run>, Context);
+/// A run that has begun. Dropping this records it, once the processes that were stopped have ended.
+pub struct Unfinished(Option<Run>, Context);
+
+impl Unfinished {
+    pub async fn begin(context: &Context, line: &str) -> io::Result<Self> {
+        let (context, line) = (context.clone(), line.to_owned());
+        blocking(move || Ok(Self(Run::begin(&context, line)?, context))).await
+    }
+}
 
 impl Drop for Unfinished {
     fn drop(&mut self) {
@@ -129,9 +136,7 @@ impl Ledger {
         line: &str,
         command: impl Future<Output = T>,
     ) -> io::Result<(T, Option<String>)> {
-        let (owned, line) = (context.clone(), line.to_owned());
-        let begin = move || Ok::<_, io::Error>(Unfinished(Run::begin(&owned, line)?, owned));
-        let mut run = blocking(begin).await?;
+        let mut run = Unfinished::begin(context, line).await?;
         let beat = async {
             loop {
                 tokio::time::sleep(HEARTBEAT).await;
