@@ -57,6 +57,7 @@ t.test("a commit works in a linked work tree, and git init outside git", functio
   ed:asks("Bash", { command = "git init -q && git add a.txt && git commit -qm First" })
   t.eq(ed:answer("VibingApprove").text, "(no output)")
   t.eq(ed:use("Bash", { command = "git log --format=%s" }).text, "First")
+  t.lacks(world:chat():use("Bash", { command = "git worktree list" }).text, "prunable")
 end)
 
 t.test("a push asks to leave the sandbox, and the chat shows that it did", function(world)
@@ -68,7 +69,7 @@ t.test("a push asks to leave the sandbox, and the chat shows that it did", funct
   t.has(asked, "Run a command outside the sandbox")
   t.has(asked, "Unconfined(git push:*)")
   ed:answer("VibingApprove chat")
-  t.has(ed:text(), "(ran outside the sandbox)")
+  t.has(ed:text(), "◇ That ran outside the sandbox.")
   t.has(world:git("-C", "../remote.git", "branch"), "pushed")
   t.eq(ed:use("Bash", push).text, "(no output)")
   t.has(ed:asks("Bash", { command = "touch ~/x; " .. push.command }), "from inside the sandbox")
@@ -106,7 +107,7 @@ end)
 t.test("where every edit asks, the work tree is read-only until a command asks for it", function(world)
   local ed = world:chat({ permissions = { mode = "default" } })
   t.has(ed:use("Bash", { command = "touch new" }).text, '`write: ["."]`')
-  ed:asks("Bash", { command = "touch new", write = { "." } })
+  t.has(ed:asks("Bash", { command = "touch new", write = { "new" } }), "Changing the work tree")
   ed:answer("VibingApprove")
   t.eq(world:read("new"), "")
   t.eq(ed:use("Bash", { command = "touch other" }).is_error, true)
@@ -151,4 +152,55 @@ t.test("a command offers once to save a buffer that holds the agent's edit", fun
     ed:cmd("VibingAccept")
     ed:kill()
   end
+end)
+
+t.test(
+  "git never takes a hidden file for changed or deleted, and its hooks get no more than any command",
+  function(world)
+    for _, name in ipairs({ ".envrc", ".aws/task.json", "private/list", "docs/a.md", ".nvim.lua" }) do
+      world:write(name, "tracked\n")
+    end
+    repository(world)
+    world:write(".envrc", "changed\n")
+    world:write(".env.local", "new\n")
+    hook(
+      world,
+      "pre-commit",
+      "cat private/list .env.local .envrc > leaked; echo x > .nvim.lua; echo x > docs/a.md; true"
+    )
+    local ed = world:chat({ permissions = { deny = { "Read(private/)", "Edit(docs/)" } } })
+    t.has(ed:use("Bash", { command = "git status -s" }).text, "the changes in .env.local, .envrc")
+    for _, command in ipairs({
+      "git stash -qu && test -e a.txt && git stash pop -q",
+      "test 1 && git add -A && git commit -qam Next",
+    }) do
+      t.has(ed:asks("Bash", { command = command }), "can read the secret files in git's history")
+      t.eq(ed:answer("VibingApprove").is_error, false)
+    end
+    t.eq(world:git("show", "--format=", "--name-status"), "M\ta.txt\n")
+    t.eq({ world:read("leaked"), world:read(".nvim.lua"), world:read("docs/a.md") }, { "", "tracked\n", "tracked\n" })
+    t.eq(world:git("status", "-s"), " M .envrc\n?? .env.local\n?? leaked\n")
+
+    world.server:add(bash("git add -A; echo > up; sleep 300"))
+    ed:send("Go")
+    ed:wait_state("waiting")
+    ed:cmd("VibingApprove")
+    world:wait_text("up", "\n")
+    vim.uv.kill(ed:server_pid(), "sigkill")
+    t.wait("the flags to be cleared", function()
+      return not world:git("ls-files", "-v"):find("%f[^\n%z][^H]")
+    end)
+  end
+)
+
+t.test("an approved checkout can change tracked protected files, but not what a rule denies", function(world)
+  world:write(".vscode/settings.json", "old")
+  world:write("docs/a.md", "old")
+  repository(world)
+  world:write(".vscode/settings.json", "mine")
+  world:write("docs/a.md", "mine")
+  local ed = world:chat({ permissions = { deny = { "Edit(docs/)" } } })
+  ed:asks("Bash", { command = "git checkout -- ." })
+  ed:answer("VibingApprove")
+  t.eq({ world:read(".vscode/settings.json"), world:read("docs/a.md") }, { "old", "mine" })
 end)

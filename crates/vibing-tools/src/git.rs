@@ -9,6 +9,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -272,12 +273,28 @@ impl Reader {
         self.text(&[&["diff"], &PLAIN_DIFF[..], arguments].concat())
     }
 
+    /// A shell script in which `$0` runs git, just as this reader does.
+    pub fn script(&self, script: &str) -> Command {
+        let mut shell = self.start("/bin/sh".as_ref());
+        shell
+            .args(["-c", script])
+            .arg(&self.program)
+            .process_group(0);
+        shell
+    }
+
     fn command(&self) -> Command {
+        let mut git = self.start(&self.program);
+        git.arg("--no-optional-locks");
+        git
+    }
+
+    fn start(&self, program: &Path) -> Command {
         let inherited = self.environment.all().filter(|(name, _)| {
             let name = name.to_string_lossy();
             (INHERITED.iter()).any(|it| *it == name || it.ends_with('_') && name.starts_with(it))
         });
-        let mut git = Command::new(&self.program);
+        let mut git = Command::new(program);
         git.env_clear().envs(inherited).env("PATH", &self.path);
         git.env("GIT_TERMINAL_PROMPT", "0");
         // A filter's name can hold `=`, so these cannot be given with `-c`.
@@ -292,7 +309,6 @@ impl Reader {
         if (self.settings.iter()).any(|it| it.is_local && it.redirects_fetch()) {
             git.env("GIT_ALLOW_PROTOCOL", "");
         }
-        git.arg("--no-optional-locks");
         git.current_dir(&self.folder).stdin(Stdio::null());
         git
     }

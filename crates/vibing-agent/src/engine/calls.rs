@@ -82,6 +82,11 @@ impl Results<'_> {
                 id: id.clone(),
                 result: result.clone(),
             });
+            if result.ran_unconfined {
+                self.turn
+                    .host
+                    .event(Event::Note("That ran outside the sandbox.".into()));
+            }
             self.turn.record(self.history, Entry::Result { id, result });
             for warning in self.turn.context.ledger.take_warnings() {
                 self.turn.host.event(Event::Note(warning));
@@ -117,6 +122,9 @@ async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
         ..turn.context.clone()
     };
     let result = turn.tools.call(&context, call).await;
+    if call.name == "Bash" {
+        turn.situation.set("sandbox", context.shell.limits());
+    }
     if let (false, Some(path)) = (result.is_error, call.input["file_path"].as_str()) {
         turn.situation.visit(&context, path);
     }

@@ -279,9 +279,6 @@ impl Turn {
         let outcome = steps::run(self, history).await;
         // A job may have created a protected file since the last command.
         shell::review(&self.context).await;
-        for warning in self.context.ledger.take_warnings() {
-            self.host.event(Event::Note(warning));
-        }
         // Work that a tool ends is seldom taken up again, and many can be done in a minute.
         if !self.final_tools.is_empty() {
             self.engine.release();

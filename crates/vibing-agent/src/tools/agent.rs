@@ -201,6 +201,10 @@ impl Host for Parent {
             Event::Retry { reason: text, .. } | Event::Note(text) => {
                 (self.output)(&format!("{text}\n"))
             }
+            Event::ToolFinished { result, .. } if result.ran_unconfined => {
+                let note = "A subagent ran a command outside the sandbox.";
+                self.host.event(Event::Note(note.into()))
+            }
             Event::ToolFinished { result, .. } if result.secrecy == Secrecy::Secret => {
                 self.read_secret.store(true, Relaxed)
             }

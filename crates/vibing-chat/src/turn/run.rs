@@ -121,6 +121,9 @@ pub fn end(
     } else {
         let partial = inner.reply.transcript.spoken_since(inner.recorded);
         inner.reply.transcript.stop();
+        for warning in conversation.ledger.take_warnings() {
+            inner.reply.transcript.apply(&Event::Note(warning));
+        }
         if !partial.is_empty() {
             live.store(
                 &mut inner,

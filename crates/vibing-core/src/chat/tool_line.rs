@@ -11,7 +11,6 @@ use crate::secrets;
 
 const FIRST: &str = "  ⎿  ";
 const LATER: &str = "     ";
-const UNCONFINED: &str = "(ran outside the sandbox)";
 const COMPACT_CHARACTERS: usize = 100;
 const FAILURE_CHARACTERS: usize = 400;
 const SUMMARY_CHARACTERS: usize = 200;
@@ -134,7 +133,7 @@ impl ToolStyle {
     pub(super) fn finished(&self, name: &str, summary: &str, result: &ToolResult) -> String {
         let text = self.saved_text(name, result);
         let text = text.trim_end();
-        let mut beneath = match self.display {
+        let beneath = match self.display {
             // A refusal names its rule and the way out, which the user needs whatever the display.
             _ if result.is_error && self.display != ResultDisplay::Full => {
                 let ending = (name == "Bash").then(|| last_lines(text)).flatten();
@@ -146,10 +145,6 @@ impl ToolStyle {
             ResultDisplay::Compact if name != "TodoWrite" => shortened(text, COMPACT_CHARACTERS),
             _ => text.into(),
         };
-        if result.ran_unconfined {
-            beneath += if beneath.is_empty() { "" } else { "\n" };
-            beneath += UNCONFINED;
-        }
         if name == "Agent" {
             let (start, end) = (
                 self.call("Task", name, summary),

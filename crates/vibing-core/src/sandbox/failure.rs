@@ -9,12 +9,11 @@ use super::{Area, Layout, View};
 use crate::policy::{Confinement, Site};
 
 /// All in lower case.
-const WRITE: [&str; 5] = [
+const WRITE: [&str; 4] = [
     "read-only file system",
     "erofs",
     "readonly database",
     "resource busy",
-    "could not write config file",
 ];
 const READ: [&str; 6] = [
     "permission denied",
@@ -32,7 +31,7 @@ const NETWORK: [&str; 15] = [
     "failure in name resolution",
     "name or service not known",
     "eai_again",
-    "enotfound",
+    " enotfound",
     "dial tcp",
     "connection refused",
     "econnrefused",
@@ -41,14 +40,15 @@ const NETWORK: [&str; 15] = [
     "found in registry index",
     "no matching distribution",
 ];
-const HOST: [&str; 7] = [
+const HOST: [&str; 8] = [
     "docker.sock",
     "docker daemon",
-    "no such process",
     "no new privileges",
     "permission denied (publickey",
     "could not read username",
     "failed to sign",
+    "could not lock config file",
+    "could not write config file",
 ];
 const HISTORY: [&str; 5] = [
     "unable to read",
@@ -96,7 +96,11 @@ impl Failure<'_> {
         let says = |phrases: &[&str]| phrases.iter().any(|it| lower.contains(it));
         let mut advice = Advice::default();
         // On macOS, every refusal has the same message.
-        if says(&WRITE) || cfg!(target_os = "macos") && says(&["operation not permitted"]) {
+        let is_configuring =
+            says(&["config file"]) && self.line.contains("git") || says(&["lock config file"]);
+        if !is_configuring && says(&WRITE)
+            || cfg!(target_os = "macos") && says(&["operation not permitted"])
+        {
             self.add_writes(&mut advice);
         }
         if self.has_failed || says(&READ) {
@@ -106,7 +110,8 @@ impl Failure<'_> {
             advice.add("Some of git's history is hidden, since it may hold secrets.");
             advice.reads.insert(self.name(&self.site.root.join(".git")));
         }
-        if says(&NETWORK) && !self.layout.has_network {
+        let may_have_failed = self.has_failed || self.line.contains(['|', ';']);
+        if may_have_failed && says(&NETWORK) && !self.layout.has_network {
             advice.add("There is no network, and localhost has only this chat's jobs.");
             advice.needs_network = true;
             if says(&["--offline", "found in registry index", "go: "]) {
@@ -122,8 +127,15 @@ impl Failure<'_> {
             "permission denied",
             "eacces",
         ]) && says(&["socket", ".sock", "connect", "listen"]);
-        if self.has_failed && (says(&HOST) || refuses_socket) {
-            advice.add("Credentials, Unix sockets and other commands' processes are out of reach.");
+        if self.has_failed && says(&["no such process"]) {
+            return Some(
+                "Sandbox: a command sees only its own processes. End a job with `job` and `stop`."
+                    .into(),
+            );
+        } else if self.has_failed && (says(&HOST) || refuses_socket) {
+            advice.add(
+                "Credentials, Unix sockets and changes to git's configuration are out of reach.",
+            );
             advice.needs_host = true;
         }
         let is_missed = |name: &&String| self.has_failed && self.output.contains(name.as_str());
@@ -141,6 +153,26 @@ impl Failure<'_> {
                 .any(|it| line.to_ascii_lowercase().contains(it))
         };
         let complaints: Vec<_> = self.output.lines().filter(is_complaint).collect();
+        // A folder cannot be moved or removed while it holds a mount.
+        let is_busy = complaints.iter().any(|it| it.contains("resource busy"));
+        for folder in self
+            .paths(&complaints.join("\n"))
+            .filter(|it| is_busy && self.layout.is_writable(it))
+        {
+            if let Some((inner, _)) = self
+                .layout
+                .below(&folder)
+                .next()
+                .filter(|_| folder != self.site.root)
+            {
+                let (folder, inner) = (self.name(&folder), self.name(inner));
+                advice.add(&format!(
+                    "{folder} cannot be moved or removed: it holds {inner}, which is protected."
+                ));
+                advice.needs_host = true;
+                return;
+            }
+        }
         // The path is usually on the line of the complaint. Some programs put it on another.
         for text in [&complaints.join("\n"), self.line, self.output] {
             for path in self.paths(text).take(MOST_WORDS) {
@@ -162,7 +194,7 @@ impl Failure<'_> {
         }
         if advice.facts.is_empty() {
             advice.add("Only the work tree and /tmp can be changed.");
-            advice.writes.insert("FOLDER".into());
+            advice.add("If the path is known, naming its folder in `write` asks for less.");
         }
     }
 
@@ -191,7 +223,10 @@ impl Failure<'_> {
             Some((_, View::Read(Area::Git))) => (self.site.root.join(".git"), "it is git's"),
             Some((top, View::Read(Area::Project))) => (top.into(), "edits there ask"),
             Some((top, View::Read(Area::Protected))) => (top.into(), "edits of it ask"),
-            Some((top, View::Read(Area::Unrestorable))) => (top.into(), "it could not be restored"),
+            Some((top, View::Read(Area::Unrestorable))) => (
+                top.into(),
+                "git does not hold it, and a reject could not restore it",
+            ),
             Some((top, _)) if top.starts_with(&self.site.root) => {
                 (top.into(), "it may hold secrets")
             }

@@ -146,6 +146,8 @@ impl Layout {
     /// most is hidden or protected as a whole.
     pub fn simplify(&mut self) {
         let is_needless = |(path, view): &Entry| match (view, self.entry_above(path)) {
+            // A link directly in one of our own folders would stay there.
+            (View::Link(_), Some((own, View::Own(_)))) => path.parent() == Some(own),
             (View::Link(_), Some((_, above))) => !matches!(above, View::Hidden { .. }),
             (View::Read(area), Some((_, View::Read(above)))) => area == above,
             (View::Write, Some((_, View::Write))) | (_, Some((_, View::Link(_)))) => true,

@@ -69,6 +69,8 @@ fn secrets_leave_the_environment_and_settings_stay() {
     let environment = Environment::from_iter([
         ("AWS_SECRET_ACCESS_KEY", "a"),
         ("DATABASE_URL", "postgres://me:hunter2abc@db/x"),
+        ("DESKTOP_SESSION", "gnome"),
+        ("GITHUB_PAT", "a"),
         ("GIT_CONFIG_KEY_0", "user.name"),
         ("LS_COLORS", "di=01;34:*.key=00"),
         ("PATH", "/bin"),
@@ -85,10 +87,18 @@ fn secrets_leave_the_environment_and_settings_stay() {
             .into_iter();
         Vec::from_iter(changes.filter(|it| it.1.is_none()).map(|it| it.0))
     };
-    assert_eq!(removed(true), ["AWS_SECRET_ACCESS_KEY", "DATABASE_URL"]);
+    assert_eq!(
+        removed(true),
+        ["AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "GITHUB_PAT"]
+    );
     assert_eq!(
         removed(false),
-        ["AWS_SECRET_ACCESS_KEY", "DATABASE_URL", "https_proxy"]
+        [
+            "AWS_SECRET_ACCESS_KEY",
+            "DATABASE_URL",
+            "GITHUB_PAT",
+            "https_proxy"
+        ]
     );
 }
 
@@ -128,6 +138,16 @@ fn the_advice_names_the_least_that_would_help() {
             "curl: (6) Could not resolve host: a.invalid",
             Some("`network: true`"),
         ),
+        ("ModuleNotFoundError: No module named 'a'", None),
+        (
+            "mv: cannot move 'app' to 'b': Device or resource busy",
+            Some("app cannot be moved"),
+        ),
+        (
+            "error: could not lock config file .git/config: Read-only file system",
+            Some("`dangerouslyDisableSandbox"),
+        ),
+        ("kill: (4) - No such process", Some("`job` and `stop`")),
         ("KeyError: 'API_TOKEN'", Some("API_TOKEN is unset")),
     ] {
         let failure = Failure {

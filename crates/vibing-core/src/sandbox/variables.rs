@@ -17,6 +17,20 @@ const OUTSIDE: [&str; 7] = [
     "WAYLAND_DISPLAY",
 ];
 
+/// These parts of a name are too common in code to mask its values, but a variable that has one holds
+/// a credential.
+const CREDENTIALS: [&str; 9] = [
+    "_AUTH_",
+    "_BW_SESSION_",
+    "_CONNECTION_STRING_",
+    "_COOKIE_",
+    "_DSN_",
+    "_OP_SESSION_",
+    "_PAT_",
+    "_SK_",
+    "_WEBHOOK_",
+];
+
 /// Variables that name a cache, and its folder among the sandbox's own caches.
 const CACHES: [(&str, &str); 7] = [
     ("CCACHE_DIR", "ccache"),
@@ -58,8 +72,11 @@ impl Variables {
             let name = original.to_string_lossy();
             let is_proxy = name.to_ascii_lowercase().ends_with("_proxy");
             let value = value.as_encoded_bytes();
+            let words = format!("_{}_", name.to_ascii_uppercase());
+            let has_secret_name =
+                is_secret_variable(&name) || CREDENTIALS.iter().any(|it| words.contains(it));
             // Git refuses to run if one of these is missing.
-            let has_secret_name = is_secret_variable(&name) && !name.starts_with("GIT_CONFIG_KEY_");
+            let has_secret_name = has_secret_name && !name.starts_with("GIT_CONFIG_KEY_");
             let is_secret = !is_proxy && (has_secret_name || !scanner.find(value).is_empty());
             if is_secret && name.starts_with("GIT_CONFIG_VALUE_") {
                 variables.set(original, "");
@@ -68,6 +85,18 @@ impl Variables {
             }
             variables.secret.extend(is_secret.then(|| name.into()));
         }
+        // Git's upkeep would take the work trees that it cannot see for deleted ones.
+        let count = environment
+            .text("GIT_CONFIG_COUNT")
+            .and_then(|it| it.parse().ok())
+            .unwrap_or(0);
+        for (index, (key, value)) in
+            (count..).zip([("gc.auto", "0"), ("maintenance.auto", "false")])
+        {
+            variables.set(format!("GIT_CONFIG_KEY_{index}"), key);
+            variables.set(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        variables.set("GIT_CONFIG_COUNT", (count + 2usize).to_string());
         for name in ["TMPDIR", "XDG_RUNTIME_DIR"] {
             variables.set(name, &own.temporary);
         }

@@ -43,7 +43,7 @@ impl Gate {
     pub fn note_command(&self, line: &str) {
         const PROGRAMS: [&str; 4] = ["git", "gh", "jj", "Git"];
         const MOVES: &str =
-            "am bisect branch checkout co edit merge new pick pull rebase revert stash switch";
+            "am bisect branch checkout co edit init merge new pick pull rebase revert stash switch";
         let mut words = line.split(|it: char| !it.is_alphanumeric());
         if words.any(|word| PROGRAMS.contains(&word))
             && words.any(|word| MOVES.split(' ').any(|it| it == word))

@@ -30,7 +30,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
 pub use command::announce;
@@ -122,15 +121,6 @@ impl Ledger {
         recovered.map_err(LedgerError::Unfinished)
     }
 
-    /// Runs `work` to its end, though its caller is cancelled. [`Self::idle`] waits for it.
-    pub(crate) fn finish_later(
-        &self,
-        work: impl Future<Output = ()> + Send + 'static,
-        runtime: &Handle,
-    ) {
-        self.tasks.spawn_on(work, runtime);
-    }
-
     /// Adds to what the user is told when the running call ends.
     pub(crate) fn warn(&self, warnings: impl IntoIterator<Item = String>) {
         self.warnings.lock().extend(warnings);
@@ -161,13 +151,6 @@ impl Ledger {
                 && seen.insert(&change.path)
         });
         changes.map(|change| change.path.clone()).collect()
-    }
-
-    /// Whether a tool, and not a command, has written `path` or a file in it.
-    pub(crate) fn has_edited(&self, path: &Path) -> bool {
-        let log = self.log();
-        let mut changes = log.pending().map(|(change, _)| change);
-        changes.any(|it| it.command.is_none() && it.path.starts_with(path))
     }
 
     /// The files whose last edit went to an unsaved buffer, and that have not been saved since.

@@ -15,6 +15,7 @@ pub use tool::{Prepared, Tool, ToolError, spec};
 
 use crate::neovim::trust;
 use crate::output::{OUTPUT_LIMIT, cap};
+use crate::sandbox;
 use crate::shell::unsaved;
 use tool::Untyped;
 
@@ -128,6 +129,11 @@ impl Registry {
             .as_ref()
             .is_some_and(|it| it.read_only.is_some());
         let run = run(confinement);
+        for access in &accesses {
+            if let Access::Write(place) = access {
+                sandbox::note_authorised(&place.resolved);
+            }
+        }
         let line = accesses.iter().find_map(|access| match access {
             Access::Shell(ShellCall { line, .. }) | Access::Script(line) if !only_reads => {
                 Some(line)
@@ -155,7 +161,8 @@ impl Registry {
         })?;
         gate.note_command(line);
         let result = result.unwrap_or_else(|error| ToolResult::error(error.0));
-        Ok(result.with_notes(unsaved.into_iter().chain(warning)))
+        let overtaken = unsaved::overtaken(context).filter(|_| is_command);
+        Ok(result.with_notes(unsaved.into_iter().chain(overtaken).chain(warning)))
     }
 
     fn find(&self, call: &ToolCall) -> Option<&dyn Untyped> {

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 
 use vibing_core::sandbox::{Layout, View, bubblewrap, seatbelt};
 
-use super::held::Watch;
+use super::watch::Watch;
 use super::{Plan, Sandbox, helper};
 use crate::private::{self, LockedFolder};
 use crate::shell::child;
@@ -112,6 +112,7 @@ impl Enclosure {
             command.args(expectation(layout, path, view)?.into_iter().flatten());
         }
         let (control, theirs) = UnixStream::pair()?;
+        command.arg("--").args(&plan.absent);
         command.arg("--").arg(program).stdin(OwnedFd::from(theirs));
         Ok(Launch {
             command,

@@ -1,233 +1,141 @@
-//! Protected files that a confined command has created.
-//!
-//! A mount cannot protect a name that does not exist yet. So a new `.envrc` or `.nvim.lua` is moved out
-//! of the work tree as soon as it is seen, and goes back only if the user agrees.
+//! A protected file that appeared while a confined command ran. It is moved out of the work tree at
+//! once, and goes back if the user agrees.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
-use vibing_core::policy::{Access, Confinement, GitAccess, Place};
+use vibing_core::options::Action;
+use vibing_core::policy::{Access, Place};
 
-use super::repository::Repository;
-use super::sight::protected_paths;
-use super::survey::survey;
-use super::{Plan, Rules, Sandbox};
-use crate::ledger::Uncovered;
+use super::watch::note_authorised;
+use crate::gate::visible;
 use crate::private;
 use crate::registry::Context;
 use crate::shell::child;
-use crate::workspace::{blocking, disk};
+use crate::user::Approval;
+use crate::workspace::disk;
 
-/// The protected paths that exist, each with its target if it is a link.
-type Existing = BTreeMap<PathBuf, Option<PathBuf>>;
+/// How much of a folder is shown in its question.
+const MOST_FILES: usize = 10;
+const MOST_LINES: usize = 60;
 
-/// How things stood before the commands that have not been reviewed yet.
-#[derive(Default)]
-pub struct Watch {
-    before: Mutex<Option<Before>>,
-    running: Running,
+/// Dropping this leaves the file where it is held, and tells the user.
+pub struct Held<'a> {
+    context: &'a Context,
+    path: PathBuf,
+    /// `None` once it is back.
+    aside: Option<PathBuf>,
 }
 
-/// Each command that can write holds a clone of this for as long as it may be running.
-pub type Running = Arc<()>;
-
-#[derive(Clone)]
-struct Before {
-    existing: Existing,
-    uncovered: Arc<Uncovered>,
-    /// The paths that the user has agreed to.
-    agreed: Vec<PathBuf>,
-    git: GitAccess,
-    /// Git's own files that the command could create, and that would make git run a program.
-    controlling: Vec<PathBuf>,
-}
-
-impl Watch {
-    /// Call this before a command starts.
-    pub fn start(
-        &self,
-        plan: &Plan,
-        confinement: &Confinement,
-        uncovered: Uncovered,
-    ) -> Option<Running> {
-        if confinement.read_only.is_some() {
-            return None;
-        }
-        *self.before.lock() = Some(Before {
-            existing: existing(plan.protected.iter().chain(&plan.controlling).cloned()),
-            controlling: plan.controlling.clone(),
-            uncovered: Arc::new(uncovered),
-            agreed: confinement.writes.clone(),
-            git: confinement.git,
-        });
-        Some(self.running.clone())
+impl<'a> Held<'a> {
+    pub fn take(context: &'a Context, path: PathBuf) -> io::Result<Self> {
+        let state = &context.gate.site().state;
+        let folder = state.join(format!("sandbox/held/{:08x}", fastrand::u32(..)));
+        private::create_folder(&folder)?;
+        let aside = folder.join(path.file_name().unwrap_or_default());
+        move_path(context, &path, &aside)?;
+        Ok(Self {
+            context,
+            path,
+            aside: Some(aside),
+        })
     }
-}
 
-fn existing(paths: impl IntoIterator<Item = PathBuf>) -> Existing {
-    let paths = paths.into_iter().filter(|it| it.symlink_metadata().is_ok());
-    paths
-        .map(|path| (path.clone(), path.read_link().ok()))
-        .collect()
-}
-
-impl Before {
-    /// Returns the outermost protected paths that are new, and remembers the rest. Blocks.
-    fn take_new(&mut self, sandbox: &Sandbox, rules: &Rules) -> Vec<PathBuf> {
-        let marks = survey(&sandbox.site.root, rules, |it| {
-            self.uncovered.rebuilt.contains(it)
-        });
-        let repository = Repository::at(sandbox, &sandbox.site.root);
-        let mut paths = protected_paths(sandbox, &rules.policy, &marks);
-        paths.extend(self.controlling.iter().cloned());
-        let mut now = existing(paths);
-        let mut new: Vec<_> = now
-            .iter()
-            .filter(|(path, link)| self.existing.get(*path) != Some(link))
-            .map(|it| it.0.clone())
-            .collect();
-        new.dedup_by(|inner, outer| inner.starts_with(outer));
-        // Nothing in a read-only folder is a command's work.
-        let is_in_protected = |path: &Path| {
-            let mut above = path.ancestors().skip(1);
-            above.any(|it| {
-                self.existing.contains_key(it)
-                    && !(it.ends_with(".git") && self.git >= GitAccess::Write)
-            })
+    /// Moves it back after a yes. Otherwise returns a note for the model.
+    pub async fn ask(mut self) -> Option<String> {
+        let (gate, aside) = (&self.context.gate, self.aside.clone()?);
+        let (name, place) = (
+            self.context.workspace.name(&self.path),
+            Place::at(&self.path),
+        );
+        let detail = contents(&aside, &name);
+        let question = Approval {
+            title: visible(&format!("Keep the new {name}")),
+            reason: "It appeared while a command ran, and an edit of it would ask. It has been moved aside. \
+                     A yes puts it back, so say yes if you made it yourself.".into(),
+            is_secret: gate.is_secret(&place, detail.as_bytes()),
+            detail: visible(&detail),
+            language: "diff",
+            grants: Vec::new(),
         };
-        // A file that is as git has it comes from a checkout.
-        let paths = Vec::from_iter(new.iter().map(PathBuf::as_path));
-        let checked_out = repository
-            .map(|it| it.checked_out(&paths))
-            .unwrap_or_default();
-        new.retain(|path| {
-            let is_gits = path.ends_with(".git") && self.git >= GitAccess::Write
-                || checked_out.contains(path);
-            !is_gits && !is_in_protected(path) && !self.agreed.contains(path)
-        });
-        now.retain(|path, _| !new.iter().any(|it| path.starts_with(it)));
-        self.existing = now;
-        new
-    }
-}
-
-/// Moves the new protected files aside, and asks about each. Returns notes for the model.
-pub async fn review(context: &Context, watch: &Watch, may_ask: bool) -> Vec<String> {
-    let goes_on = Arc::strong_count(&watch.running) > 1;
-    let before = watch.before.lock().clone();
-    watch.before.lock().take_if(|_| !goes_on);
-    let (Some(mut before), Ok(rules)) = (before, Rules::of(&context.gate)) else {
-        return Vec::new();
-    };
-    let sandbox = context.gate.sandbox().clone();
-    let (mut before, mut new) = blocking(move || {
-        let new = before.take_new(&sandbox, &rules);
-        (before, new)
-    })
-    .await;
-    before.existing.extend(existing(
-        new.extract_if(.., |it| context.ledger.has_edited(it)),
-    ));
-    if let Some(editor) = context.workspace.editor().filter(|_| !new.is_empty()) {
-        // The user has written these in the meantime.
-        let states = editor.states().await;
-        let is_users = |path: &mut PathBuf| {
-            states
-                .iter()
-                .flat_map(|it| &it.loaded)
-                .any(|it| it.starts_with(&path))
+        let is_agreed = match gate.verdict("Write", &[Access::Write(place)]).action {
+            Action::Allow => true,
+            Action::Ask => gate.confirm(question).await,
+            Action::Deny => false,
         };
-        before
-            .existing
-            .extend(existing(new.extract_if(.., is_users)));
-    }
-    // All are moved before the first question, which may wait for long.
-    let moved: Vec<_> = new
-        .into_iter()
-        .map(|path| (move_aside(context, &path), path))
-        .collect();
-    let mut notes = Vec::new();
-    for (aside, path) in moved {
-        let name = context.workspace.name(&path);
-        notes.push(match aside {
-            Ok(aside) if !may_ask => {
-                format!("A cancelled command created {name}, which is protected. It was moved to {}.", aside.display())
+        if is_agreed && self.path.symlink_metadata().is_err() {
+            note_authorised(&self.path);
+            if move_path(self.context, &aside, &self.path).is_ok() {
+                aside.parent().map(std::fs::remove_dir);
+                self.aside = None;
             }
-            Ok(aside) => match ask(context, &aside, &path).await {
-                Ok(()) => {
-                    before.existing.extend(existing([path]));
-                    continue;
-                }
-                Err(why) => format!("The command created {name}, which is protected. {why} It was moved to {}.", aside.display()),
-            },
-            Err(error) => format!("The command created {name}, which is protected, and it cannot be moved aside: {error}."),
-        });
-    }
-    context.ledger.warn(notes.clone());
-    if let Some(earlier) = watch.before.lock().as_mut() {
-        earlier.existing = before.existing;
-    }
-    notes
-}
-
-fn move_aside(context: &Context, path: &Path) -> io::Result<PathBuf> {
-    let folder = context
-        .gate
-        .site()
-        .state
-        .join(format!("sandbox/held/{:08x}", fastrand::u32(..)));
-    private::create_folder(&folder)?;
-    let aside = folder.join(path.file_name().unwrap_or_default());
-    move_path(context, path, &aside).map(|()| aside)
-}
-
-/// Moves it back after a yes. Otherwise returns why not.
-async fn ask(context: &Context, aside: &Path, path: &Path) -> Result<(), String> {
-    let preview = || {
-        let (name, mut text) = (context.workspace.name(path), String::new());
-        let walk = ignore::WalkBuilder::new(aside)
-            .standard_filters(false)
-            .follow_links(false)
-            .build();
-        for file in walk
-            .flatten()
-            .filter(|it| !it.file_type().is_some_and(|it| it.is_dir()))
-            .take(20)
-        {
-            let content = match file.path().read_link() {
-                Ok(target) => format!("a link to {}", target.display()),
-                Err(_) => String::from_utf8_lossy(&disk::read(file.path()).ok()??).into(),
-            };
-            let inside = file.path().strip_prefix(aside).ok()?;
-            text += &format!(
-                "+++ {}\n",
-                Path::new(&name)
-                    .join(inside)
-                    .components()
-                    .as_path()
-                    .display()
-            );
-            text.extend(content.lines().take(200).map(|line| format!("+{line}\n")));
         }
-        Some(text)
-    };
-    let access = [Access::Write(Place::at(path))];
-    context
-        .gate
-        .authorise("Write", &access, preview)
-        .await
-        .map_err(|it| it.to_string())?;
-    if path.symlink_metadata().is_ok() {
-        return Err("Another file has taken its place.".into());
+        self.note()
     }
-    move_path(context, aside, path)
-        .map_err(|error| format!("It cannot be moved back: {error}."))?;
-    aside.parent().map(std::fs::remove_dir);
-    Ok(())
+
+    fn note(&self) -> Option<String> {
+        let (name, aside) = (
+            self.context.workspace.name(&self.path),
+            self.aside.as_ref()?.display(),
+        );
+        Some(format!(
+            "The protected {name} appeared while a command ran, and was not approved. It was moved to {aside}."
+        ))
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        if let Some(note) = self.note() {
+            // Neither its coming nor its going is a change, or a reject would bring it back.
+            self.context
+                .ledger
+                .overlook(&self.context.workspace, &self.path);
+            self.context.ledger.warn([note]);
+        }
+    }
+}
+
+/// The text of the files at `aside`, as a diff that adds them under `name`.
+fn contents(aside: &Path, name: &str) -> String {
+    let mut walk = ignore::WalkBuilder::new(aside);
+    walk.standard_filters(false).sort_by_file_name(Ord::cmp);
+    // Of a repository, only these can make git run something.
+    let is_repository = aside.ends_with(".git");
+    walk.filter_entry(move |it| {
+        let is_wanted = it.depth() > 1 || it.file_name() == "config" || it.file_name() == "hooks";
+        !is_repository || is_wanted && it.path().extension() != Some("sample".as_ref())
+    });
+    let files = walk
+        .build()
+        .flatten()
+        .filter(|it| it.path_is_symlink() || !it.path().is_dir());
+    let mut text = String::new();
+    for file in files.take(MOST_FILES) {
+        let content = match file.path().read_link() {
+            Ok(target) => format!("a link to {}", target.display()).into(),
+            Err(_) => disk::read(file.path()).ok().flatten().unwrap_or_default(),
+        };
+        let content = String::from_utf8(content).unwrap_or("(not text)".into());
+        let inside = file.path().strip_prefix(aside).unwrap_or(file.path());
+        text += &format!(
+            "+++ {}\n",
+            Path::new(name)
+                .join(inside)
+                .components()
+                .as_path()
+                .display()
+        );
+        text.extend(
+            content
+                .lines()
+                .take(MOST_LINES)
+                .map(|line| format!("+{line}\n")),
+        );
+        text.extend(content.lines().nth(MOST_LINES).map(|_| "+(and more)\n"));
+    }
+    text
 }
 
 /// The state folder may be on another file system, where only `mv` can move a folder.

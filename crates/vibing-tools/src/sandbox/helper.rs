@@ -74,9 +74,12 @@ mod linux {
     use std::os::unix::net::UnixStream;
     use std::os::unix::process::CommandExt;
     use std::process::{Command, Stdio};
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
     use std::time::Duration;
 
-    use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
+    use rustix::fs::{
+        AtFlags, CWD, RenameFlags, StatxAttributes, StatxFlags, renameat_with, statx,
+    };
     use rustix::io::Errno;
     use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
     use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
@@ -86,6 +89,10 @@ mod linux {
 
     /// Between TERM and KILL, so that programs can remove their lock files.
     const GRACE: Duration = Duration::from_secs(1);
+
+    static IS_ENDING: AtomicBool = AtomicBool::new(false);
+    /// False once the server is known to have taken over.
+    static NEEDS_REVIEW: AtomicBool = AtomicBool::new(true);
 
     /// Enters the chat's namespaces, and becomes `program`.
     pub fn join(
@@ -102,15 +109,16 @@ mod linux {
 
     /// Runs a command as the first process of its namespace, which the command cannot signal or
     /// trace. When this process ends, the kernel kills all the others. `shared` is the folder, if any,
-    /// in which other commands' sockets can be reached.
+    /// in which other commands' sockets can be reached. `arguments` are the mounts to check, the
+    /// protected files that do not exist, and the command, with `--` between them.
     pub fn init(shared: &OsStr, arguments: &[OsString]) -> io::Result<()> {
         // Anywhere else, the signals below would go to all of the user's processes.
         if !process::getpid().is_init() {
             return Err(io::Error::other("it has no process namespace of its own"));
         }
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-        let mut parts = arguments.splitn(2, |it| it == "--");
-        let (Some(mounts), Some([program, arguments @ ..])) = (parts.next(), parts.next()) else {
+        let parts: Vec<_> = arguments.splitn(3, |it| it == "--").collect();
+        let [mounts, absent, [program, arguments @ ..]] = parts[..] else {
             return Err(io::Error::other("there is no command"));
         };
         for [path, inode] in mounts.as_chunks().0 {
@@ -128,11 +136,13 @@ mod linux {
                 io::Error::other(format!("cannot start {}: {error}", program.display()))
             })?;
         std::thread::spawn(move || {
-            // The kernel closes the other end however the server ends.
-            lifeline.read_exact(&mut [0]).ok();
+            // The server sends a byte to stop the command. If it dies, the kernel closes its end.
+            let has_died = lifeline.read_exact(&mut [0]).is_err();
+            NEEDS_REVIEW.fetch_and(has_died, Relaxed);
+            IS_ENDING.store(true, Relaxed);
             process::kill_process_group(Pid::INIT, Signal::TERM).ok();
             std::thread::sleep(GRACE);
-            std::process::exit(0);
+            process::kill_process_group(Pid::INIT, Signal::KILL).ok();
         });
         loop {
             match process::wait(WaitOptions::empty()) {
@@ -145,12 +155,20 @@ mod linux {
                             Some(Ok(None))
                         ),
                     };
-                    control.write_all(&report.encode()).ok();
+                    if !IS_ENDING.load(Relaxed) && control.write_all(&report.encode()).is_ok() {
+                        NEEDS_REVIEW.store(false, Relaxed);
+                    }
                 }
-                Err(Errno::CHILD) => return Ok(()),
+                Err(Errno::CHILD) => break,
                 _ => {}
             }
         }
+        // The server has died, so it cannot ask about the protected files that are new.
+        for path in absent.iter().filter(|_| NEEDS_REVIEW.load(Relaxed)) {
+            let aside = [path.as_os_str(), ".unapproved".as_ref()].join(OsStr::new(""));
+            renameat_with(CWD, path, CWD, aside, RenameFlags::NOREPLACE).ok();
+        }
+        Ok(())
     }
 
     /// `inode` is empty if any will do.

@@ -7,10 +7,11 @@
 mod enclosure;
 #[cfg(target_os = "linux")]
 mod filters;
-pub(crate) mod held;
+mod held;
 pub mod helper;
 mod history;
 mod machine;
+mod masked;
 mod plan;
 mod probe;
 mod repository;
@@ -18,6 +19,7 @@ mod secrecy;
 mod sight;
 mod survey;
 mod toolchains;
+mod watch;
 
 use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
@@ -34,11 +36,13 @@ use vibing_core::options;
 use vibing_core::policy::{SandboxFacts, Site};
 
 pub(crate) use enclosure::{Enclosure, Launch};
+pub(crate) use held::Held;
 pub(crate) use helper::Report;
 pub(crate) use history::History;
 pub(crate) use plan::Plan;
 pub(crate) use sight::Sight;
 pub(crate) use survey::Rules;
+pub(crate) use watch::{Running, note_authorised};
 
 use crate::git::Reader;
 use crate::private;
@@ -128,6 +132,11 @@ impl Sandbox {
                 .or_insert_with(open)
                 .clone()
         })?
+    }
+
+    /// Has the configuration of the repository at `top` read again.
+    fn forget_git(&self, top: &Path) {
+        self.gits.lock().remove(top);
     }
 
     /// The folder for what the sandbox keeps about this project between chats.

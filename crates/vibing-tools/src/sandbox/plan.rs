@@ -6,10 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use vibing_core::digest::Digest;
-use vibing_core::policy::{Confinement, GitAccess, Policy};
+use vibing_core::policy::{Confinement, GitAccess, PROTECTED_NAMES, Policy};
 use vibing_core::sandbox::{Area, Layout, Variables, View};
 
 use super::machine::{self, link, show};
+use super::masked::{MarkedIndex, Masked};
 use super::repository::Repository;
 use super::secrecy::without_secrets;
 use super::survey::Mark;
@@ -18,6 +19,7 @@ use crate::ledger::Uncovered;
 use crate::workspace::{disk, resolve};
 
 /// How a command is to run.
+#[derive(Default)]
 pub struct Plan {
     pub layout: Layout,
     pub variables: Variables,
@@ -27,6 +29,11 @@ pub struct Plan {
     pub protected: BTreeSet<PathBuf>,
     /// If the command can change `.git`, the files there that say what git runs. They need not exist.
     pub controlling: Vec<PathBuf>,
+    /// The protected names at the top of the project that do not exist yet.
+    pub absent: Vec<PathBuf>,
+    pub marked: Vec<MarkedIndex>,
+    /// For a line that runs git, the hidden files that have changes which git will not see.
+    pub left_out: Vec<PathBuf>,
 }
 
 struct Planner<'a> {
@@ -46,6 +53,7 @@ impl Plan {
         confinement: &Confinement,
         sight: &Sight,
         histories: &[History],
+        runs_git: bool,
     ) -> io::Result<Self> {
         let (scratch, writes_git) = (enclosure.folder(), confinement.git >= GitAccess::Write);
         let mut layout = Layout::default();
@@ -66,13 +74,14 @@ impl Plan {
                 continue;
             };
             repository.add_to(&mut planner.layout, writes_git, history, scratch)?;
-            if confinement.git >= GitAccess::Manage {
-                let paths = marks
+            if confinement.git == GitAccess::Checkout {
+                let is_restricted = policy.write_restriction();
+                let protected = marks
                     .iter()
-                    .map(|it| it.0.as_path())
-                    .filter(|it| !it.ends_with(".git"));
-                let managed = repository.managed(&Vec::from_iter(paths));
-                marks.retain(|(path, _)| !managed.contains(path));
+                    .filter(|it| it.1 == Mark::Protected && !is_restricted(&it.0));
+                let tracked =
+                    repository.tracked(&Vec::from_iter(protected.map(|it| it.0.as_path())));
+                marks.retain(|(path, mark)| *mark != Mark::Protected || !tracked.contains(path));
             }
             repositories.push(repository);
         }
@@ -86,22 +95,44 @@ impl Plan {
 
         let (mut layout, mut controlling) = (planner.layout, Vec::new());
         layout.simplify();
+        let (mut marked, mut left_out) = (Vec::new(), Vec::new());
         for repository in &repositories {
+            let masked = Masked::in_layout(repository, &layout);
+            masked.exclude(&mut layout, scratch)?;
             if writes_git {
                 controlling.extend(repository.controlling_files());
+                marked.extend(masked.mark_index()?);
             } else {
-                repository.skip_masked(&mut layout, scratch)?;
+                masked.show_marked_index(&mut layout, scratch)?;
             }
+            left_out.extend(runs_git.then(|| masked.changed()).into_iter().flatten());
         }
+        let names = PROTECTED_NAMES
+            .iter()
+            .filter(|it| ![".git", ".vibing"].contains(it));
+        let folders = BTreeSet::from([&sandbox.site.root, &sandbox.site.folder]);
+        let absent = names.flat_map(|name| folders.iter().map(move |it| it.join(name)));
         Ok(Self {
             variables: Variables::new(&sandbox.environment, &own, confinement.has_network),
             folder: sandbox.site.folder.clone(),
             hides_history: histories.iter().any(|it| *it != History::Whole),
             protected: sight.protected.clone(),
             controlling,
+            absent: absent.filter(|it| it.symlink_metadata().is_err()).collect(),
+            marked,
+            left_out,
             layout,
         })
     }
+}
+
+/// A file in `scratch` that holds `content`.
+pub fn stand_in(scratch: &Path, content: &[u8]) -> io::Result<PathBuf> {
+    let file = scratch.join(format!("file-{}", Digest::of(content)));
+    if !file.exists() {
+        fs::write(&file, content)?;
+    }
+    Ok(file)
 }
 
 impl Planner<'_> {
@@ -125,6 +156,12 @@ impl Planner<'_> {
         add([&sandbox.reads, &confinement.reads]);
         let writes = add([&sandbox.writes, &confinement.writes]);
         layout.set(root, View::Read(Area::Project));
+        if let Some(spelled) = sandbox.environment.get("PWD").map(Path::new) {
+            let real = resolve(spelled);
+            if spelled.is_absolute() && real.starts_with(root) {
+                link(layout, spelled, &real);
+            }
+        }
         if !may_write {
             return;
         }
@@ -134,18 +171,17 @@ impl Planner<'_> {
                 .any(|it| root.starts_with(it) && path.starts_with(it))
         };
         if policy.may_change_in(root)
-            || confinement.git >= GitAccess::Manage
+            || confinement.git >= GitAccess::OnlyGit && !policy.restricts_all_writes()
             || is_opened(root)
             || policy.is_opened(root)
         {
             layout.open(root);
         }
         for path in &uncovered.data {
-            let is_empty = path.read_dir().is_ok_and(|mut it| it.next().is_none());
             let is_named = writes
                 .iter()
                 .any(|it| path.starts_with(it) && (path == it || !root.starts_with(it)));
-            if !is_empty && !is_named && !policy.is_opened(path) && path.exists() {
+            if !is_named && !policy.is_opened(path) && path.exists() {
                 layout.protect(path, Area::Unrestorable);
             }
         }
@@ -208,11 +244,7 @@ impl Planner<'_> {
     fn mask_settings(&mut self, file: &Path) -> io::Result<()> {
         let text = disk::read(file).ok().flatten().unwrap_or_default();
         if let Some(kept) = without_secrets(&text) {
-            let copy = self.scratch.join(format!("settings-{}", Digest::of(&kept)));
-            if !copy.exists() {
-                fs::write(&copy, kept)?;
-            }
-            self.layout.replace(file, &copy);
+            self.layout.replace(file, &stand_in(self.scratch, &kept)?);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use parking_lot::Mutex;
-use vibing_core::sandbox::{Area, Layout, Variables};
+use vibing_core::sandbox::{Area, Layout};
 
 use super::{Enclosure, Plan, Sandbox, helper, machine};
 
@@ -72,11 +72,8 @@ fn escape(sandbox: &Sandbox, program: &Path) -> io::Result<Option<&'static str>>
     layout.hide(&folder.join(HIDDEN), false);
     let plan = Plan {
         layout,
-        variables: Variables::default(),
         folder: folder.clone(),
-        hides_history: false,
-        protected: Default::default(),
-        controlling: Vec::new(),
+        ..Plan::default()
     };
     let mut launch = enclosure.launch(sandbox, &plan, own.as_ref())?;
     let command = launch

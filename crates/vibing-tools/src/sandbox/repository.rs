@@ -9,12 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use vibing_core::digest::Digest;
 use vibing_core::sandbox::{Area, Layout, View};
 
 use super::{History, Sandbox};
 use crate::git::{self, Reader};
-use crate::ledger::Stamp;
 use crate::private::{self, children};
 use crate::project::Project;
 use crate::workspace::{expand, resolve};
@@ -37,12 +35,17 @@ const NAMING: [&str; 4] = [
     "core.hookspath",
 ];
 
+/// What `git init` and `git clone` write, without the name of a remote or a branch.
+const USUAL_SETTINGS: &str = "branch.merge branch.remote core.bare core.filemode core.ignorecase \
+    core.logallrefupdates core.precomposeunicode core.repositoryformatversion core.symlinks \
+    extensions.objectformat extensions.refstorage remote.fetch remote.url user.email user.name";
+
 pub struct Repository<'a> {
-    git: Arc<Reader>,
+    pub git: Arc<Reader>,
     sandbox: &'a Sandbox,
     /// The top of its work tree.
-    top: &'a Path,
-    common: PathBuf,
+    pub top: &'a Path,
+    pub common: PathBuf,
 }
 
 impl<'a> Repository<'a> {
@@ -121,6 +124,22 @@ impl<'a> Repository<'a> {
             for file in self.controlling_files().iter().filter(|it| it.exists()) {
                 layout.protect(&resolve(file), Area::Git);
             }
+            let own = resolve(&git::own_folder(self.top));
+            for other in children(&self.common.join("worktrees"))
+                .iter()
+                .filter(|it| **it != own)
+            {
+                layout.protect(&resolve(other), Area::Git);
+            }
+        }
+        // Without these files, git takes the other work trees for deleted.
+        for link in git::linked_work_trees(self.top)
+            .iter()
+            .map(|it| it.join(".git"))
+        {
+            if link.symlink_metadata().is_ok_and(|it| it.is_file()) {
+                layout.show(&link, Area::Git);
+            }
         }
         match history {
             History::Whole => {
@@ -142,18 +161,15 @@ impl<'a> Repository<'a> {
         Ok(())
     }
 
-    /// The paths among `paths` that git tracks or would add, or in which it has such files.
-    pub fn managed(&self, paths: &[&Path]) -> HashSet<PathBuf> {
-        self.holding(
-            paths,
-            &self.list(&["--cached", "--others", "--exclude-standard"], paths),
-        )
+    /// The paths among `paths` that git tracks, or in which it tracks files.
+    pub fn tracked(&self, paths: &[&Path]) -> HashSet<PathBuf> {
+        self.holding(paths, &self.list(&[], paths))
     }
 
     /// The paths among `paths` that are just as git's index has them.
     pub fn checked_out(&self, paths: &[&Path]) -> HashSet<PathBuf> {
         let changed = self.holding(paths, &self.list(&["--modified", "--others"], paths));
-        &self.holding(paths, &self.list(&[], paths)) - &changed
+        &self.tracked(paths) - &changed
     }
 
     /// The paths that are, or hold, one of the files in a listing.
@@ -170,7 +186,7 @@ impl<'a> Repository<'a> {
     }
 
     /// Runs `git ls-files` on those of `paths` that are in the work tree.
-    fn list(&self, options: &[&str], paths: &[&Path]) -> Vec<u8> {
+    pub fn list(&self, options: &[&str], paths: &[&Path]) -> Vec<u8> {
         let inside = paths.iter().filter_map(|it| it.strip_prefix(self.top).ok());
         let inside: Vec<_> = inside
             .filter(|it| !it.starts_with(".git") && *it != Path::new(""))
@@ -187,61 +203,22 @@ impl<'a> Repository<'a> {
         listed.unwrap_or_default()
     }
 
-    /// Git would take a tracked file that the layout hides or replaces for a changed one. So commands get a copy of the
-    /// index that tells it not to look at those.
-    pub fn skip_masked(&self, layout: &mut Layout, scratch: &Path) -> io::Result<()> {
-        let paths = layout
-            .below(self.top)
-            .map(|it| it.0)
-            .filter(|it| !it.iter().any(|it| it == ".git"));
-        let masked: Vec<_> = paths.filter(|it| !layout.shows(it)).collect();
-        let index = resolve(&git::own_folder(self.top).join("index"));
-        let Some(status) = rustix::fs::lstat(&index)
-            .ok()
-            .filter(|_| !masked.is_empty())
-        else {
-            return Ok(());
+    /// Whether nothing in it would make git run a program, or read another repository.
+    pub fn is_harmless(&self) -> bool {
+        let is_usual = |setting: &&git::Setting| {
+            let mut parts = setting.key.split_str(".");
+            let (section, name) = (
+                parts.next().unwrap_or_default(),
+                parts.last().unwrap_or_default(),
+            );
+            let key = format!("{}.{}", section.as_bstr(), name.as_bstr());
+            USUAL_SETTINGS.split(' ').any(|it| it == key)
         };
-        let key = Digest::of(format!("{:?}", (Stamp::of(&status), &masked)));
-        let folder = scratch.join(format!(
-            "index-{}",
-            Digest::of(index.as_os_str().as_bytes())
-        ));
-        let (copy, not_needed) = (
-            folder.join(key.as_str()),
-            folder.join(format!("{key}.none")),
-        );
-        if !copy.exists() && !not_needed.exists() {
-            children(&folder).iter().try_for_each(fs::remove_file)?;
-            private::create_folder(&folder)?;
-            let tracked = self.list(&[], &masked);
-            if tracked.is_empty() {
-                private::open(&not_needed)?;
-            } else {
-                fs::copy(&index, &copy)?;
-                // Git compares the times of files with that of the index.
-                private::open(&copy)?.set_modified(index.metadata()?.modified()?)?;
-                let input = git::file_with(&tracked)?;
-                let arguments = [
-                    "update-index",
-                    "--no-split-index",
-                    "--assume-unchanged",
-                    "-z",
-                    "--stdin",
-                ];
-                // This fails on a conflict, and the copy is then no worse than the index.
-                self.git
-                    .run_with(|git| {
-                        git.env("GIT_INDEX_FILE", &copy)
-                            .args(arguments)
-                            .stdin(input)
-                    })
-                    .ok();
-            }
-        }
-        if copy.exists() {
-            layout.replace(&index, &copy);
-        }
-        Ok(())
+        let is_sample = |hook: &PathBuf| hook.extension() == Some("sample".as_ref());
+        let mut local = self.git.settings().iter().filter(|it| it.is_local);
+        local.all(|it| is_usual(&it))
+            && children(&self.common.join("hooks")).iter().all(is_sample)
+            && !self.common.join("objects/info/alternates").exists()
+            && !self.common.join("modules").exists()
     }
 }

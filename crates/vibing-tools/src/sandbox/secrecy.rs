@@ -9,6 +9,16 @@ use vibing_core::secrets::{KnownSecrets, Scanner, holds_private_key, is_test_key
 /// How much of a file is read to settle a suspicion.
 pub const READ_BYTES: u64 = 64 << 10;
 
+/// Their names are not secret, but people keep tokens in them.
+const SETTINGS: [&str; 6] = [
+    ".mcp.json",
+    ".yarnrc.yml",
+    "bunfig.toml",
+    "gradle.properties",
+    "pip.conf",
+    "settings.local.json",
+];
+
 /// What a file's path says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Secrecy {
@@ -30,9 +40,7 @@ pub fn by_path<'a>(policy: &'a Policy, root: &'a Path) -> impl Fn(&Path) -> Opti
             Some(Hiding::Name) if name == b".npmrc" => Some(Secrecy::Settings),
             Some(Hiding::Name) if name.ends_with(b".pem") => Some(Secrecy::KeyOrCertificate),
             Some(_) => Some(Secrecy::Secret),
-            None if name == b".mcp.json" || name == b"settings.local.json" => {
-                Some(Secrecy::Settings)
-            }
+            None if SETTINGS.iter().any(|it| it.as_bytes() == name) => Some(Secrecy::Settings),
             None => {
                 let is_top_json = name.ends_with(b".json") && path.parent() == Some(root);
                 let as_key = || {

@@ -30,8 +30,7 @@ const VARIABLES: &str = "ANDROID_HOME ASDF_DATA_DIR ASDF_DIR BUN_INSTALL CARGO_H
     VIRTUAL_ENV VOLTA_HOME WORKON_HOME";
 
 /// Programs need these files, and people keep tokens in them.
-const SETTINGS_IN_HOME: &str =
-    ".bundle/config .condarc .gitconfig .npmrc .pip/pip.conf .yarnrc .yarnrc.yml";
+const SETTINGS_IN_HOME: &str = ".condarc .gitconfig .npmrc .pip/pip.conf .yarnrc .yarnrc.yml";
 const SETTINGS_IN_CONFIG: &str =
     "git/attributes git/config git/ignore go/env mise/config.toml pip/pip.conf uv/uv.toml";
 const SETTINGS_IN_TOOLCHAIN: &str = "config config.toml .condarc etc/npmrc pip.conf";
@@ -101,6 +100,11 @@ impl Toolchains {
         let mut settings: BTreeSet<_> = under(&site.home, SETTINGS_IN_HOME)
             .chain(under(&config, SETTINGS_IN_CONFIG))
             .chain(personal().flat_map(|it| under(it, SETTINGS_IN_TOOLCHAIN)))
+            .chain(
+                children(&site.home.join(".nvm/versions/node"))
+                    .iter()
+                    .map(|it| it.join("etc/npmrc")),
+            )
             .collect();
         settings.retain(|it| it.is_file());
         let is_credential = |path: &PathBuf| {

@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
-use vibing_core::policy::{Access, Confinement, ShellCall};
+use vibing_core::policy::{Access, Confinement, Place, ShellCall};
 use vibing_core::secrets::Scanner;
 
 use super::Background;
-use super::confined::{self, Confined, ReviewIfCancelled};
+use super::confined::{self, Confined};
 use super::job::{FLOOD, Job, State};
+use super::review::{ReviewIfCancelled, review};
 use crate::ledger::Unfinished;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
@@ -61,8 +62,9 @@ impl Tool for Bash {
             "Run a bash command. Each call starts afresh in the working folder, with no stdin. \
              Long output loses its middle. It sees files on disk, not unsaved buffers. Use Read, \
              Edit, Glob and Grep for files. By default it runs unasked in a sandbox, which can \
-             change the project and a private /tmp, and has toolchains but no secrets, home folder \
-             or network. This chat's jobs share a localhost. Git writes ask, so stage and commit in \
+             change the project and a /tmp that only commands see, and has toolchains but no secrets, \
+             home folder or network. This chat's jobs share a localhost; a server that the user must \
+             reach needs `network`. Git writes ask, so stage and commit in \
              one call.",
         )
     }
@@ -86,7 +88,7 @@ impl Tool for Bash {
             input.job,
         ) {
             (Some(line), _) => {
-                let places = |paths: &Option<Vec<String>>| {
+                let places = |paths: &Option<Vec<String>>| -> Vec<_> {
                     let paths = paths.iter().flatten();
                     paths.map(|it| context.workspace.place(it)).collect()
                 };
@@ -95,9 +97,12 @@ impl Tool for Bash {
                     wants_network: input.network == Some(true),
                     wants_no_sandbox: input.no_sandbox == Some(true),
                     reads: places(&input.read),
-                    writes: places(&input.write),
+                    writes: places(&input.write)
+                        .into_iter()
+                        .map(nearest_existing)
+                        .collect(),
                 };
-                confined::look_ahead(context, &line).await;
+                confined::look_ahead(context, &call).await;
                 let run = |confinement| run(line, input, confinement, context);
                 Ok(Prepared::placed(vec![Access::Shell(call)], run))
             }
@@ -109,6 +114,14 @@ impl Tool for Bash {
     }
 }
 
+/// Only what exists can be made writable, so a new file needs its folder.
+fn nearest_existing(place: Place) -> Place {
+    match place.resolved.ancestors().find(|it| it.exists()) {
+        Some(folder) if folder != place.resolved => Place::at(folder),
+        _ => place,
+    }
+}
+
 async fn run(
     line: String,
     input: Input,
@@ -116,13 +129,23 @@ async fn run(
     context: &Context,
 ) -> Result<ToolResult, ToolError> {
     let (shell, folder) = (&context.shell, context.workspace.root());
-    let mut notes = confined::review(context).await;
+    let mut notes = review(context).await;
     // The command may move or change the secret files, so they are read first.
     let scanner = context.output_scanner(&line).await;
     let (confined, launch) = match confinement {
-        Some(confinement) => Some(Confined::prepare(context, &line, confinement).await?).unzip(),
+        Some(confinement) => Some(
+            Confined::prepare(
+                context,
+                &line,
+                confinement,
+                input.run_in_background == Some(true),
+            )
+            .await?,
+        )
+        .unzip(),
         None => (None, None),
     };
+    notes.extend(confined.as_ref().and_then(|it| it.left_out(context)));
     let environment = context.workspace.environment();
     let mut if_cancelled = ReviewIfCancelled(confined.is_some().then(|| context.clone()));
     let job = Job::start(&line, folder, environment, launch, &shell.stopping).map_err(|error| {
@@ -160,7 +183,7 @@ async fn run(
                 ))
             }
         };
-        notes.extend(confined::review(context).await);
+        notes.extend(review(context).await);
         report(&output, state, note, state == State::Running)
     };
     if_cancelled.0 = None;
@@ -217,7 +240,7 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
         true => "is still running",
         false => "has ended",
     };
-    let notes = advice.into_iter().chain(confined::review(context).await);
+    let notes = advice.into_iter().chain(review(context).await);
     let result = report(&output, state, Some(format!("Job {number} {news}.")), false);
     Ok(result.with_notes(notes))
 }

@@ -1,18 +1,19 @@
 //! What happens around a command that runs in the sandbox.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::runtime::Handle;
-use vibing_core::policy::{Confinement, GitAccess};
-use vibing_core::sandbox::Failure;
+use tokio_util::task::TaskTracker;
+use vibing_core::policy::{Confinement, GitAccess, ShellCall};
+use vibing_core::sandbox::{Area, Failure, Layout, View};
 
 use crate::registry::{Context, ToolError};
-use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Sight, held};
+use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Running, Sight};
 use crate::secrets;
 use crate::workspace::{blocking, resolve};
 
@@ -21,11 +22,15 @@ use crate::workspace::{blocking, resolve};
 const HISTORY_TIMEOUT: Duration = Duration::from_secs(3);
 const HISTORY_TIMEOUT_FOR_GIT: Duration = Duration::from_secs(60);
 
+const MOST_NAMED: usize = 8;
+
 pub struct Confined {
     line: String,
     confinement: Confinement,
     plan: Plan,
-    _running: Option<held::Running>,
+    _running: Option<Running>,
+    stopping: TaskTracker,
+    settling: TaskTracker,
 }
 
 fn mentions_git(line: &str) -> bool {
@@ -35,7 +40,9 @@ fn mentions_git(line: &str) -> bool {
 
 /// Finds out, off the async threads, what the gate needs to know to judge `line`. A chat's first
 /// command also needs several scans of the work tree, which start here and run side by side.
-pub async fn look_ahead(context: &Context, line: &str) {
+pub async fn look_ahead(context: &Context, call: &ShellCall) {
+    let uses_git =
+        mentions_git(&call.line) || call.writes.iter().any(|it| it.resolved.ends_with(".git"));
     let rules = Rules::of(&context.gate).ok();
     let Some(rules) = rules.filter(|it| !it.policy.denies_shell()) else {
         return;
@@ -63,9 +70,9 @@ pub async fn look_ahead(context: &Context, line: &str) {
         start(|context, rules| Sight::look_ahead(context.gate.sandbox(), rules));
         tokio::spawn(enclosure(context.clone()));
     }
-    if is_first || mentions_git(line) {
+    if is_first || uses_git {
         let check = History::check(&sandbox, &rules, &context.gate.site().root);
-        if mentions_git(line) {
+        if uses_git {
             tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
                 .await
                 .ok();
@@ -89,6 +96,7 @@ impl Confined {
         context: &Context,
         line: &str,
         confinement: Confinement,
+        is_background: bool,
     ) -> Result<(Self, Launch), ToolError> {
         let (sandbox, rules) = (context.gate.sandbox().clone(), Rules::of(&context.gate)?);
         let cannot = |error| {
@@ -125,19 +133,23 @@ impl Confined {
         };
         let checks: Vec<_> = sight.work_trees.iter().map(history).collect();
         let histories = join_all(checks).await;
-        if confinement.git == GitAccess::Manage {
+        if confinement.git >= GitAccess::Write && confinement.git != GitAccess::Stage {
             sandbox.set_commit_approved(false);
         }
-        let line = line.to_owned();
+        let (context, line) = (context.clone(), line.to_owned());
         let prepare = move || {
-            let plan = Plan::new(
+            let mut plan = Plan::new(
                 &sandbox,
                 &rules.policy,
                 &enclosure,
                 &confinement,
                 &sight,
                 &histories,
+                mentions_git(&line),
             )?;
+            *context.shell.limits.lock() = limits(&context, &plan.layout);
+            // While a job runs, a new file is as likely to be the user's.
+            plan.absent.retain(|_| !is_background);
             let launch = enclosure.launch(&sandbox, &plan, "bash".as_ref())?;
             let _running = enclosure.watch.start(&plan, &confinement, sight.uncovered);
             Ok((
@@ -146,11 +158,21 @@ impl Confined {
                     confinement,
                     plan,
                     _running,
+                    stopping: context.shell.stopping.clone(),
+                    settling: context.shell.settling.clone(),
                 },
                 launch,
             ))
         };
         blocking(prepare).await.map_err(cannot)
+    }
+
+    /// A note for the model, if git will overlook changes.
+    pub fn left_out(&self, context: &Context) -> Option<String> {
+        let paths: Vec<_> = self.plan.left_out.iter().map(PathBuf::as_path).collect();
+        (!paths.is_empty()).then(|| {
+            format!("Sandbox: git does not show, stage or revert the changes in {}, which may hold secrets. Naming a file in `read` includes it.", names(context, &paths))
+        })
     }
 
     pub fn only_reads(&self) -> bool {
@@ -174,31 +196,53 @@ impl Confined {
     }
 }
 
-/// Asks about the protected files that confined commands have created since the last review.
-/// Returns notes for the model.
-pub async fn review(context: &Context) -> Vec<String> {
-    review_with(context, true).await
-}
-
-/// Reviews what a command has created if its call is cancelled, when nobody can be asked.
-pub struct ReviewIfCancelled(pub Option<Context>);
-
-impl Drop for ReviewIfCancelled {
+impl Drop for Confined {
     fn drop(&mut self) {
-        if let (Some(context), Ok(runtime)) = (self.0.take(), Handle::try_current()) {
-            let ledger = context.ledger.clone();
-            ledger.finish_later(
-                async move { drop(review_with(&context, false).await) },
-                &runtime,
-            );
+        for index in std::mem::take(&mut self.plan.marked) {
+            let stopping = self.stopping.clone();
+            let unmark = async move {
+                stopping.close();
+                stopping.wait().await;
+                blocking(|| index.unmark()).await;
+            };
+            if let Ok(runtime) = Handle::try_current() {
+                self.settling.spawn_on(unmark, &runtime);
+            }
         }
     }
 }
 
-async fn review_with(context: &Context, may_ask: bool) -> Vec<String> {
-    let Some(enclosure) = context.shell.enclosure.get() else {
-        return Vec::new();
+/// Up to a few names, for the model.
+fn names(context: &Context, paths: &[&Path]) -> String {
+    let names: Vec<_> = paths
+        .iter()
+        .take(MOST_NAMED)
+        .map(|it| context.workspace.name(it))
+        .collect();
+    names.join(", ")
+        + if paths.len() > MOST_NAMED {
+            " and more"
+        } else {
+            ""
+        }
+}
+
+/// Programs often take a hidden file for a missing one, and then fail for some other reason.
+fn limits(context: &Context, layout: &Layout) -> String {
+    let with = |is_meant: fn(&View) -> bool, label: &str| {
+        let entries = layout
+            .below(&context.gate.site().root)
+            .filter(|it| is_meant(it.1));
+        let paths: Vec<_> = entries.map(|it| it.0).collect();
+        (!paths.is_empty()).then(|| format!("{label}: {}.", names(context, &paths)))
     };
-    context.shell.wait_until_stopped().await;
-    held::review(context, &enclosure.watch, may_ask).await
+    let hidden = with(
+        |it| matches!(it, View::Hidden { .. }),
+        "Commands cannot see these unless `read` names them",
+    );
+    let kept = with(
+        |it| *it == View::Read(Area::Unrestorable),
+        "Commands cannot change these unless `write` names them",
+    );
+    Vec::from_iter(hidden.into_iter().chain(kept)).join("\n")
 }

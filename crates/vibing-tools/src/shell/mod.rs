@@ -6,6 +6,7 @@ pub mod child;
 mod confined;
 mod job;
 mod process;
+mod review;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod unsaved;
@@ -20,7 +21,7 @@ use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use capture::Capture;
-pub use confined::review;
+pub use review::review;
 
 use crate::ledger::Unfinished;
 use crate::registry::Tool;
@@ -37,6 +38,12 @@ pub fn tool() -> impl Tool {
 pub struct Shell {
     jobs: Mutex<Jobs>,
     stopping: TaskTracker,
+    /// What has to follow the end of a command, before its changes are recorded.
+    settling: TaskTracker,
+    /// The files that commands have changed under a buffer with unsaved changes.
+    overtaken: Mutex<Vec<PathBuf>>,
+    /// What the last confined command could not read or change in the project.
+    limits: Mutex<String>,
     /// Whether a command has been asked for.
     has_started: AtomicBool,
     /// Made when the first command is confined.
@@ -76,6 +83,21 @@ impl Shell {
     pub async fn wait_until_stopped(&self) {
         self.stopping.close();
         self.stopping.wait().await;
+    }
+
+    pub(crate) async fn wait_until_settled(&self) {
+        self.wait_until_stopped().await;
+        self.settling.close();
+        self.settling.wait().await;
+    }
+
+    pub(crate) fn note_overtaken(&self, paths: impl Iterator<Item = PathBuf>) {
+        self.overtaken.lock().extend(paths);
+    }
+
+    /// For the model, what the sandbox keeps from commands in this project. It may be empty.
+    pub fn limits(&self) -> String {
+        self.limits.lock().clone()
     }
 
     fn keep(&self, job: Background) -> u32 {

@@ -28,11 +28,19 @@ const UNATTENDED: [(&str, &str); 6] = [
 pub enum Process {
     Group(Child, Option<Box<Group>>),
     /// In a process namespace, whose first process reports to `control`, and ends the others when
-    /// that closes.
+    /// that gets a byte or closes.
     Namespace {
         control: UnixStream,
         exit: Shared<BoxFuture<'static, ExitStatus>>,
     },
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Self::Namespace { control, .. } = self {
+            rustix::io::write(control, &[0]).ok();
+        }
+    }
 }
 
 impl Process {

@@ -169,7 +169,7 @@ async fn hidden_variables_are_not_inherited() {
 
 #[test]
 fn the_spec_is_small() {
-    assert!(serde_json::to_string(&tool().spec()).unwrap().len() < 1400);
+    assert!(serde_json::to_string(&tool().spec()).unwrap().len() < 1500);
 }
 
 /// Random lines are judged, and then run by bash with a `forbidden` that only leaves a mark.

@@ -53,3 +53,12 @@ pub async fn offer_to_save(context: &Context, may_offer: bool) -> Option<String>
         )
     })
 }
+
+/// A note for the model, if a command has changed files whose buffers have unsaved changes.
+pub fn overtaken(context: &Context) -> Option<String> {
+    let paths = std::mem::take(&mut *context.shell.overtaken.lock());
+    let names: Vec<_> = paths.iter().map(|it| context.workspace.name(it)).collect();
+    (!names.is_empty()).then(|| {
+        format!("The user has unsaved changes in {}. The command changed only the file on disk, and the file tools still see the buffer.", names.join(", "))
+    })
+}

@@ -6,7 +6,7 @@ use super::placement::Placement;
 use super::{Act, Basis, Need, Subject, Verdict};
 use crate::options::Action;
 use crate::policy::pattern::{NETWORK, WRITABLE};
-use crate::policy::shell::{Git, GitEffect};
+use crate::policy::shell::{Git, GitEffect, Word};
 use crate::policy::{Place, suggest};
 
 const HISTORY: &str = "git's history holds files that commands may not read";
@@ -35,10 +35,12 @@ pub enum GitAccess {
     ReadAll,
     /// `.git` can be changed, except for its hooks and configuration.
     Write,
-    /// The same, for a line that runs nothing but git. The files that git manages are left to it.
-    Manage,
+    /// The same, for a line that runs nothing but git. It can change the work tree though edits ask.
+    OnlyGit,
     /// The same, for a line that only stages files. Its approval also covers the next commit.
     Stage,
+    /// The same, for an approved line that runs no hook. It can check out protected files.
+    Checkout,
 }
 
 impl Placement<'_> {
@@ -111,7 +113,7 @@ impl Placement<'_> {
     fn git_write(&self, confinement: &mut Confinement) -> Option<Verdict> {
         let is_wanted = self.call.writes.iter().any(|it| self.is_git_folder(it));
         let effect = self.gits().map(|git| git.effect()).max();
-        let effect = effect.filter(|it| *it != GitEffect::Reads);
+        let effect = effect.filter(|it| *it != GitEffect::Reads && !self.moves_to_scratch());
         let effect = effect.or(is_wanted.then_some(GitEffect::Writes))?;
         let line = &self.judged.line;
         let is_only_git = line.doubt.is_none()
@@ -124,31 +126,58 @@ impl Placement<'_> {
         let is_usual = is_only_git && effect <= GitEffect::Commits;
         confinement.git = match effect {
             GitEffect::Stages if is_usual => GitAccess::Stage,
-            _ if is_only_git => GitAccess::Manage,
+            _ if is_only_git => GitAccess::OnlyGit,
             _ => GitAccess::Write,
         };
         let sandbox = self.policy.site.sandbox.as_ref()?;
-        if is_usual && sandbox.is_commit_approved() || !is_wanted && self.is_allowed_by_pattern() {
+        // Git needs all of its objects to write, so whatever else runs can read them too.
+        let runs_more = !is_only_git || !self.hook_names().is_empty();
+        let shows_history = runs_more
+            && sandbox.history_has_hidden_files()
+            && self.whole_history().action != Action::Allow;
+        let is_allowed = !is_wanted && !shows_history && self.is_allowed_by_pattern();
+        if is_allowed || is_usual && sandbox.is_commit_approved() {
             return None;
         }
         let mut reason = "It changes the repository, from inside the sandbox.".to_owned();
         if confinement.git == GitAccess::Stage {
             reason += " A yes also covers the commit that follows in this turn.";
+        } else if !runs_more && !is_usual {
+            confinement.git = GitAccess::Checkout;
         }
+        reason += &self.hooks();
+        if shows_history {
+            reason += " What it runs can read the secret files in git's history.";
+        }
+        let can_be_granted = !is_wanted && !shows_history;
         Some(Verdict {
-            grants: if is_wanted {
-                Vec::new()
-            } else {
+            grants: if can_be_granted {
                 self.grants("Bash", false)
+            } else {
+                Vec::new()
             },
-            ..Verdict::ask(reason + &self.hooks(), None)
+            ..Verdict::ask(reason, None)
         })
+    }
+
+    /// Whether the line works in the sandbox's own `/tmp`, where a repository is nobody's.
+    fn moves_to_scratch(&self) -> bool {
+        let is_scratch = |word: &Word| {
+            let path = Path::new(&word.text);
+            path.starts_with("/tmp") && !path.starts_with(&self.policy.site.root)
+        };
+        self.judged.line.folders.iter().any(is_scratch)
+    }
+
+    fn whole_history(&self) -> Verdict {
+        self.policy
+            .read_with("read", &self.git_folder(), Some(HISTORY))
     }
 
     /// The question for a line that could print a hidden file from git's history.
     fn history(&self, confinement: &mut Confinement) -> Option<Verdict> {
         let policy = self.policy;
-        let whole = policy.read_with("read", &self.git_folder(), Some(HISTORY));
+        let whole = self.whole_history();
         let hiding = policy.hiding();
         let is_hidden = |path: &str| {
             let path = Path::new(path.trim_start_matches("./"));
@@ -181,7 +210,11 @@ impl Placement<'_> {
     fn opening(&self, place: &Place, confinement: &mut Confinement) -> Verdict {
         let (policy, site) = (self.policy, &self.policy.site);
         confinement.writes.push(place.resolved.clone());
-        let what = format!("Changing {}", site.show(&place.resolved));
+        let what = if place.resolved == site.root {
+            "Changing the work tree".into()
+        } else {
+            format!("Changing {}", site.show(&place.resolved))
+        };
         if let Some(refusal) = self.too_wide(place) {
             return refusal;
         } else if site.is_dependency(place) && !site.holds(place) {
@@ -199,7 +232,9 @@ impl Placement<'_> {
             restriction
         } else if let Some(Need::Answer(why)) = policy.protection(place) {
             Verdict::ask(format!("{what} always asks: {why}."), None)
-        } else if policy.is_opened(&place.resolved) {
+        } else if policy.is_opened(&place.resolved)
+            || place.resolved == site.root && policy.may_change_in(&site.root)
+        {
             Verdict::new(Action::Allow, format!("{what} is allowed."))
         } else if !site.holds(place) {
             let reason =
@@ -210,7 +245,10 @@ impl Placement<'_> {
             let why = "a reject cannot restore it. A yes opens it to all commands in this project";
             Verdict::ask(format!("{what} asks: {why}."), None)
         } else {
-            Verdict::ask(format!("{what} asks: so does every edit there."), grant)
+            let reason = format!(
+                "{what} asks: you approve each edit, and this command could make any there."
+            );
+            Verdict::ask(reason, grant)
         }
     }
 

@@ -164,6 +164,11 @@ impl Policy {
         self.rule_for(WRITABLE, Act::Write(&Place::at(path)))
     }
 
+    /// Whether a rule denies, or asks for, every edit in the project.
+    pub fn restricts_all_writes(&self) -> bool {
+        self.restricts(Act::Write(&Place::at(self.site.root.join(ANY_FILE))))
+    }
+
     /// Whether a rule denies, or asks for, every read in the project.
     pub(super) fn restricts_all_reads(&self) -> bool {
         self.restricts(Act::Read(&Place::at(self.site.root.join(ANY_FILE))))

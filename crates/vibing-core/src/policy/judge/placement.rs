@@ -65,15 +65,26 @@ impl Policy {
     /// Whether the rules or the mode let every command run outside the sandbox.
     pub fn is_unconfined(&self) -> bool {
         let hits = self.allow.hits(ANY_COMMAND, &self.site);
-        self.mode == PermissionMode::BypassPermissions
-            || hits.iter().any(|hit| hit.rule.spells_out("bash"))
+        let denials = self.deny.hits(
+            Subject {
+                tool: UNCONFINED,
+                act: Act::Call,
+            },
+            &self.site,
+        );
+        denials.is_empty()
+            && (self.mode == PermissionMode::BypassPermissions
+                || hits.iter().any(|hit| hit.rule.spells_out("bash")))
     }
 }
 
 impl Placement<'_> {
     fn verdict(&self, read_only: Option<&str>) -> Verdict {
         let outside = self.judged.verdict();
-        if outside.action == Action::Deny || read_only.is_none() && self.policy.is_unconfined() {
+        let may_leave = self.hit_in(&self.policy.deny, UNCONFINED).is_none();
+        if outside.action == Action::Deny
+            || may_leave && read_only.is_none() && self.policy.is_unconfined()
+        {
             return outside;
         }
         match (self.policy.sandbox_problem(), read_only) {
@@ -91,6 +102,7 @@ impl Placement<'_> {
                 ..outside
             },
             (None, Some(why)) => self.read_only(why),
+            (None, None) if !may_leave && !self.call.wants_no_sandbox => self.confined(),
             (None, None) => self.leaving().unwrap_or_else(|| self.confined()),
         }
     }
@@ -167,11 +179,18 @@ impl Placement<'_> {
             Some(asked) if !is_wanted => asked,
             _ => {
                 let reason = if self.call.wants_no_sandbox {
-                    "The model asks for that. The command can do whatever you can."
+                    "The model asks for that. The command can do whatever you can.".into()
                 } else {
-                    "Git needs your credentials, a remote or its configuration for this."
+                    let needy = self.commands().filter(|it| self.needs_host(it));
+                    let git = needy.filter_map(Git::of).next();
+                    git.map(|it| format!("`git {}` {}.", it.subcommand, it.need()))
+                        .unwrap_or_default()
                 };
-                let widened = self.widening(UNCONFINED, "Unconfined", reason.into());
+                let mut widened = self.widening(UNCONFINED, "Unconfined", reason);
+                if !self.call.wants_no_sandbox && !self.commands().all(leaves) {
+                    // The others only come along, and must not get a grant to leave by themselves.
+                    widened.grants.clear();
+                }
                 asked.into_iter().fold(widened, |widened, asked| Verdict {
                     // Only an exact grant answers an ask rule.
                     grants: self.grants("Unconfined", true),
@@ -264,20 +283,35 @@ impl Placement<'_> {
         hits.find(|hit| hit.rule.spells_out(key)).map(cite)
     }
 
-    /// A sentence, after a space, that names the hooks which the line's git commands will run.
+    /// The hooks that the line's git commands will run.
+    pub fn hook_names(&self) -> Vec<String> {
+        let mut hooks = self
+            .policy
+            .site
+            .sandbox
+            .as_ref()
+            .map(|it| it.git_hooks())
+            .unwrap_or_default();
+        hooks.retain(|hook| {
+            self.commands()
+                .filter_map(Git::of)
+                .any(|git| git.may_run_hook(hook))
+        });
+        hooks
+    }
+
+    /// A sentence about those, after a space, if git writes anything.
     pub fn hooks(&self) -> String {
-        let gits = || self.commands().filter_map(Git::of);
-        let sandbox = self.policy.site.sandbox.as_ref();
-        let Some(sandbox) = sandbox.filter(|_| gits().any(|it| it.effect() != GitEffect::Reads))
-        else {
+        if self
+            .commands()
+            .filter_map(Git::of)
+            .all(|it| it.effect() == GitEffect::Reads)
+        {
             return String::new();
-        };
-        let mut hooks = sandbox.git_hooks();
-        hooks.retain(|hook| gits().any(|git| git.may_run_hook(hook)));
-        if hooks.is_empty() {
-            " No git hook will run.".into()
-        } else {
-            format!(" These git hooks will run: {}.", hooks.join(", "))
+        }
+        match self.hook_names().join(", ") {
+            names if names.is_empty() => " No git hook will run.".into(),
+            names => format!(" These git hooks will run: {names}."),
         }
     }
 }

@@ -14,7 +14,7 @@ pub(in crate::policy) enum GitEffect {
     Commits,
     /// Changes `.git` in any other way.
     Writes,
-    /// Needs a remote, the user's credentials or git's configuration file.
+    /// Needs a remote, the user's credentials, git's configuration file or the other work trees.
     NeedsHost,
 }
 
@@ -25,8 +25,8 @@ pub(in crate::policy) struct Git<'a> {
     is_plain: bool,
 }
 
-const WRITERS: &str = "am bisect checkout cherry-pick commit commit-tree gc init merge mv pack-refs \
-    prune read-tree rebase repack replace reset restore revert rm switch update-index update-ref \
+const WRITERS: &str = "am bisect checkout cherry-pick commit commit-tree init merge mv pack-refs \
+    read-tree rebase repack replace reset restore revert rm switch update-index update-ref \
     write-tree";
 const PRINTERS: &str = "archive blame cat-file diff diff-tree format-patch grep show whatchanged";
 const SIGNERS: &str = "am cherry-pick commit merge rebase revert tag";
@@ -73,6 +73,7 @@ impl<'a> Git<'a> {
         let is_one_of = |actions| first.is_some_and(|it| listed(actions, it));
         match self.subcommand {
             "clone" | "fetch" | "ls-remote" | "pull" | "push" => NeedsHost,
+            "gc" | "maintenance" | "prune" => NeedsHost,
             "remote" if first.is_some() && !is_one_of("get-url") => NeedsHost,
             "submodule" if is_one_of("add deinit init sync update") => NeedsHost,
             "worktree" if first.is_some() && !is_one_of("list") => NeedsHost,
@@ -90,6 +91,18 @@ impl<'a> Git<'a> {
             "commit" if self.is_plain && !self.has("--amend --no-verify -n") => Commits,
             name if listed(WRITERS, name) => Writes,
             _ => Reads,
+        }
+    }
+
+    /// Why it cannot be confined, if so, as the end of a sentence.
+    pub fn need(&self) -> &'static str {
+        match self.subcommand {
+            _ if self.effect() != GitEffect::NeedsHost => "needs your key to sign",
+            "clone" | "fetch" | "ls-remote" | "pull" | "push" | "submodule" => {
+                "needs a remote, and your credentials for it"
+            }
+            "gc" | "maintenance" | "prune" | "worktree" => "needs to see your other work trees",
+            _ => "changes git's configuration",
         }
     }
 

@@ -335,6 +335,39 @@ fn git_asks_for_what_this_repository_needs() {
 }
 
 #[test]
+fn denying_unconfined_keeps_every_command_in_the_sandbox() {
+    for more in [
+        json!({ "mode": "bypassPermissions" }),
+        json!({ "allow": ["Bash"] }),
+    ] {
+        let mut permissions = more;
+        permissions["deny"] = json!(["Unconfined"]);
+        check_on(
+            Machine::default(),
+            permissions,
+            &[("allow inside", &["make"]), ("deny", &["make #unconfined"])],
+        );
+    }
+}
+
+#[test]
+fn a_hook_never_gets_the_history_without_a_question() {
+    let machine = || Machine {
+        has_secret_history: true,
+        ..Machine::default()
+    };
+    check_on(
+        machine(),
+        json!({ "allow": ["Bash(git:*)", "Bash(make)"] }),
+        &[
+            ("ask git", &["git commit -m x", "make; git stash"]),
+            ("allow git", &["git stash"]),
+            ("allow inside", &["cd /tmp/a && git init"]),
+        ],
+    );
+}
+
+#[test]
 fn a_suggested_grant_settles_its_call_and_leaves_it_where_it_was() {
     let permissions = || json!({ "ask": ["Bash(git push:*)"] });
     let policy = policy_on(Machine::default(), permissions(), &[]);

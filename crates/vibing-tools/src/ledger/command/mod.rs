@@ -174,6 +174,12 @@ impl Ledger {
         Ok(Uncovered { rebuilt, data })
     }
 
+    /// Keeps what has happened at and under `path` out of the running commands' records. Blocks.
+    pub(crate) fn overlook(&self, workspace: &Workspace, path: &Path) {
+        let root = Project::of(workspace.root()).work_tree;
+        snapshot::of(&self.state, &root).lock().overlook(path);
+    }
+
     /// Records the changes of the command that began as `start` says. Blocks.
     fn record_command(&self, evidence: Evidence) -> io::Result<Vec<(PathBuf, Node, Node)>> {
         let Evidence {
@@ -263,7 +269,7 @@ impl Run {
 
     /// Returns a warning if something that the command did cannot be undone.
     async fn finish(self, context: Context) -> Option<String> {
-        context.shell.wait_until_stopped().await;
+        context.shell.wait_until_settled().await;
         if let Some(editor) = context.workspace.editor() {
             editor.call_all("saves.find_silent_writes").await;
         }
@@ -278,7 +284,10 @@ impl Run {
         let workspace = &context.workspace;
         if let Some(editor) = workspace.editor().filter(|_| !changed.is_empty()) {
             // Ex and Lua may have loaded the files just now.
-            editor.states().await;
+            let states = editor.states().await;
+            let paths = changed.iter().map(|it| &it.0);
+            let unsaved = paths.filter(|path| states.iter().any(|it| it.modified.contains(*path)));
+            context.shell.note_overtaken(unsaved.cloned());
             for (path, before, after) in &changed {
                 if matches!(after, Node::Absent | Node::File(_)) {
                     (editor.refresh(path, None, before.content(), after.content())).await;

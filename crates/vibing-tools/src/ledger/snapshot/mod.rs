@@ -124,6 +124,13 @@ impl Snapshot {
         Some((self.tree.as_ref()?, own))
     }
 
+    pub fn overlook(&mut self, path: &Path) {
+        self.update();
+        for (_, differences) in &mut self.unclaimed {
+            differences.retain(|it| !it.path.starts_with(path));
+        }
+    }
+
     fn update(&mut self) {
         let differences = self.tree.as_mut().map(Tree::update).unwrap_or_default();
         if !self.running.is_empty() && !differences.is_empty() {
