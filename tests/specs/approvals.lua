@@ -78,7 +78,7 @@ t.test("a second press of the key does not approve the next call unseen", functi
   ed:wait_state("waiting")
   ed:cmd("execute 'VibingApprove' | execute 'VibingApprove'")
   ed:wait_text("Approve? Read b.pem")
-  t.eq(ed:status().state, "waiting")
+  ed:wait_state("waiting")
   ed:answer("VibingDeny")
   t.eq({ world.server:was_sent("CANARY A"), world.server:was_sent("CANARY B") }, { true, false })
 end)

@@ -97,7 +97,7 @@ async fn main() {
     ] {
         let accesses = [access];
         time(&format!("{tool} {what}"), async || {
-            gate.authorise(tool, &accesses, || None).await.unwrap()
+            gate.authorise(tool, &accesses, || None).await.unwrap();
         })
         .await;
     }

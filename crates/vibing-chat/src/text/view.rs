@@ -96,7 +96,7 @@ impl Text {
         if let Some(view) = self.views.get_mut(&id).filter(|_| self.bytes != text) {
             view.push(Edits {
                 undo: Some(if owns_draft { Undo::Join } else { Undo::Never }),
-                follow: Some(count_rows(text).saturating_sub(1)).filter(|_| !owns_draft),
+                follow: (!owns_draft).then(|| count_rows(text).saturating_sub(1)),
                 ..LineEdit::between(text, &self.bytes).into()
             });
             view.draft_revision = view.revision;

@@ -1,6 +1,7 @@
 //! The Bash tool.
 
 use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -197,7 +198,12 @@ impl Background {
     /// Lets it run on, and returns its number. The call's own record is still open, so the two overlap.
     async fn keep(self, line: &str, context: &Context) -> Result<u32, ToolError> {
         if !self.confined.as_ref().is_some_and(Confined::only_reads) {
-            let record = Unfinished::begin(context, line).await.map_err(|error| {
+            // The shell will own the record, so the record must not own the shell.
+            let apart = Context {
+                shell: Arc::new(context.shell.without_jobs()),
+                ..context.clone()
+            };
+            let record = Unfinished::begin(&apart, line).await.map_err(|error| {
                 ToolError(format!(
                     "The job was stopped, since its changes cannot be recorded: {error}."
                 ))

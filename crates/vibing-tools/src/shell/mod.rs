@@ -100,6 +100,15 @@ impl Shell {
         self.limits.lock().clone()
     }
 
+    /// A shell that only waits for what this one stops.
+    fn without_jobs(&self) -> Self {
+        Self {
+            stopping: self.stopping.clone(),
+            settling: self.settling.clone(),
+            ..Self::default()
+        }
+    }
+
     fn keep(&self, job: Background) -> u32 {
         let mut jobs = self.jobs.lock();
         jobs.started += 1;
