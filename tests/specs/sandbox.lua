@@ -158,7 +158,7 @@ t.test("a command cannot read secrets, the home folder or what a rule hides", fu
   local ed = world:chat({ permissions = rules }, { env = env })
   for _, name in ipairs({ "deploy", unpack(hidden) }) do
     world:write("read.sh", "base64 " .. name)
-    t.has(fails(ed, "sh read.sh"), "is hidden")
+    t.has(fails(ed, "sh read.sh"), name == "customers/a.csv" and "rules keep" or "is hidden")
   end
   bash(ed, "mv apps moved; chmod 000 local apps/api")
   local all = bash(ed, "chmod -R u+rwx .; find . ~ -type f -not -path '*/.vibing/*' -exec base64 -w0 {} ';'").text
@@ -169,6 +169,7 @@ t.test("a command cannot read secrets, the home folder or what a rule hides", fu
   t.has(fails(ed, "base64 later/.env"), '`read: ["later/.env"]`')
   t.has(ed:asks("Bash", { command = "wc -c later/.env", read = { "later/.env" } }), "may hold secrets")
   t.has(ed:answer("VibingApprove").text, "23 later/.env")
+  t.has(bash(ed, "true", { write = { "customers" } }).text, "denied by `Read(customers/)`")
 end)
 
 t.test("settings are shown without their tokens", function(world)

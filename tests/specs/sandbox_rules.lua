@@ -175,7 +175,9 @@ t.test(
       "test 1 && git add -A && git commit -qam Next",
     }) do
       t.has(ed:asks("Bash", { command = command }), "can read the secret files in git's history")
-      t.eq(ed:answer("VibingApprove").is_error, false)
+      local result = ed:answer("VibingApprove")
+      t.eq(result.is_error, false)
+      t.has(result.text, "the changes in .env.local, .envrc")
     end
     t.eq(world:git("show", "--format=", "--name-status"), "M\ta.txt\n")
     t.eq({ world:read("leaked"), world:read(".nvim.lua"), world:read("docs/a.md") }, { "", "tracked\n", "tracked\n" })
@@ -193,14 +195,68 @@ t.test(
   end
 )
 
-t.test("an approved checkout can change tracked protected files, but not what a rule denies", function(world)
-  world:write(".vscode/settings.json", "old")
-  world:write("docs/a.md", "old")
+t.test("git is never left halfway by a file that the sandbox hides or protects", function(world)
+  local guarded = { ".vscode/settings.json", ".aws/task.json", ".envrc" }
+  for _, name in ipairs(guarded) do
+    world:write(name, "old\n")
+  end
   repository(world)
-  world:write(".vscode/settings.json", "mine")
-  world:write("docs/a.md", "mine")
-  local ed = world:chat({ permissions = { deny = { "Edit(docs/)" } } })
-  ed:asks("Bash", { command = "git checkout -- ." })
-  ed:answer("VibingApprove")
-  t.eq({ world:read(".vscode/settings.json"), world:read("docs/a.md") }, { "old", "mine" })
+  world:commit()
+  world:git("branch", "-m", "start")
+  for index, name in ipairs({ "a.txt", unpack(guarded) }) do
+    world:git("switch", "-qc", "b" .. index, "start")
+    world:write(name, "new\n")
+    world:commit()
+  end
+  world:git("switch", "-q", "start")
+  local ed = world:chat()
+  local function approve(command, needle)
+    t.has(ed:asks("Bash", { command = command }):match(".*## Assistant(.*)"), needle)
+    t.eq({ ed:answer("VibingApprove").is_error, world:git("status", "-s") }, { false, "" })
+  end
+  approve("git switch b1 && git switch start", "from inside the sandbox")
+  for index, name in ipairs(guarded) do
+    t.has(ed:use("Bash", { command = ("git merge b%d && make"):format(index + 1) }).text, "Nothing was run")
+    approve("git switch b" .. index + 1, "Git has to handle " .. name)
+    t.eq(world:read(name), "new\n")
+    approve("git switch -", "outside the sandbox")
+  end
+
+  world:write(".aws/task.json", "ours\n")
+  world:commit()
+  world:run({ "git", "merge", "b3" })
+  world:write(".aws/task.json", "resolved\n")
+  approve("git commit -a --no-edit", "Git has to handle .aws/task.json")
+  t.eq(world:git("show", "HEAD:.aws/task.json"), "resolved\n")
+  approve("git rm -q .envrc && git commit -qm Gone", "outside the sandbox")
+end)
+
+t.test("a new protected file is held though its command stages it", function(world)
+  repository(world)
+  local ed = world:chat()
+  ed:asks("Bash", { command = "echo planted > .nvim.lua; git add -A" })
+  ed:cmd("VibingApprove")
+  ed:wait_text("Keep the new .nvim.lua")
+  t.eq(world:read(".nvim.lua"), nil)
+end)
+
+t.test("one chat's commit does not uncover hidden files for another's", function(world)
+  world:write(".aws/task.json", "tracked\n")
+  repository(world)
+  local editors = {}
+  for _, name in ipairs({ "first", "second" }) do
+    editors[name] = world:chat()
+    local wait = ("echo > %s.up; until [ -e %s.go ]; do sleep 0.01; done; "):format(name, name)
+    world.server:add(bash(wait .. "git commit -q --allow-empty -am " .. name))
+    editors[name]:send("Go")
+    editors[name]:wait_state("waiting")
+    editors[name]:cmd("VibingApprove")
+    world:wait_text(name .. ".up", "\n")
+  end
+  for _, name in ipairs({ "first", "second" }) do
+    world.server:add("Done.")
+    world:write(name .. ".go", "")
+    editors[name]:wait_text("Done.")
+  end
+  t.eq(world:git("log", "-1", "--format=%s") .. world:git("ls-files", "-v", ".aws"), "second\nH .aws/task.json\n")
 end)

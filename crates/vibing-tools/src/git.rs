@@ -39,7 +39,7 @@ const INHERITED: [&str; 14] = [
 ];
 
 /// Options that keep `git diff` from running a program, in this repository or in a submodule.
-const PLAIN_DIFF: [&str; 6] = [
+pub const PLAIN_DIFF: [&str; 6] = [
     "--no-ext-diff",
     "--no-textconv",
     "--no-color",

@@ -31,6 +31,21 @@ pub struct ShellCall {
     pub wants_no_sandbox: bool,
     pub reads: Vec<Place>,
     pub writes: Vec<Place>,
+    /// A hidden or read-only file that the line's git commands would have to handle.
+    pub git_obstacle: Option<String>,
+}
+
+/// What the git commands of a line may do to files, as far as their words say.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct GitWork {
+    /// Whether one of them rewrites files, as a checkout, a merge or a stash does.
+    pub rewrites_files: bool,
+    /// The words that may name a commit whose files they check out, or whose change they apply.
+    pub revisions: Vec<String>,
+    /// The words that may name a file.
+    pub paths: Vec<String>,
+    /// The words that may name a folder which they move or remove.
+    pub folders: Vec<String>,
 }
 
 impl From<&str> for ShellCall {

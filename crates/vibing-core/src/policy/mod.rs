@@ -19,7 +19,7 @@ mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use access::{Access, Lookup, Place, Resolver, ShellCall};
+pub use access::{Access, GitWork, Lookup, Place, Resolver, ShellCall};
 pub use builtin::{PROTECTED_NAMES, is_protected_name};
 pub use imported::ImportedRules;
 pub use judge::{Confinement, GitAccess, Hiding, Policy, Verdict};

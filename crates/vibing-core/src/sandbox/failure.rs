@@ -75,6 +75,8 @@ pub struct Failure<'a> {
     pub confinement: &'a Confinement,
     pub hides_history: bool,
     pub secret_variables: &'a [String],
+    /// Whether a rule denies reading a path, so that asking for it is useless.
+    pub is_denied: &'a dyn Fn(&Path) -> bool,
     /// The canonical form of a path outside the sandbox, and whether it exists.
     pub resolve: &'a dyn Fn(&Path) -> (PathBuf, bool),
 }
@@ -87,6 +89,8 @@ struct Advice {
     writes: BTreeSet<String>,
     needs_network: bool,
     needs_host: bool,
+    /// Whether it names something that the model is not to ask for.
+    has_refusal: bool,
 }
 
 impl Failure<'_> {
@@ -241,7 +245,10 @@ impl Failure<'_> {
             }
         };
         let name = self.name(&target);
-        if advice.writes.len() < MOST_NAMED && advice.writes.insert(name.clone()) {
+        if target.ends_with(".vibing") || (self.is_denied)(&target) {
+            advice.add(&format!("{name} is not for commands to change."));
+            advice.has_refusal = true;
+        } else if advice.writes.len() < MOST_NAMED && advice.writes.insert(name.clone()) {
             let shown = if target == self.site.folder {
                 "The working folder"
             } else {
@@ -266,7 +273,10 @@ impl Failure<'_> {
                 continue;
             }
             let name = self.name(&real);
-            if real.starts_with("/run") {
+            if (self.is_denied)(&real) {
+                advice.add(&format!("The user's rules keep {name} from you."));
+                advice.has_refusal = true;
+            } else if real.starts_with("/run") {
                 advice.add(&format!("{name} is out of reach."));
                 advice.needs_host = true;
             } else if advice.reads.len() < MOST_NAMED
@@ -353,7 +363,9 @@ impl Advice {
             network,
         ];
         let mut additions: Vec<_> = additions.into_iter().flatten().collect();
-        if self.needs_host || additions.is_empty() {
+        if self.has_refusal && additions.is_empty() {
+            return Some(format!("Sandbox: {facts}"));
+        } else if self.needs_host || additions.is_empty() {
             additions = vec![UNCONFINED.into()];
         }
         Some(format!(

@@ -110,7 +110,7 @@ fn the_advice_names_the_least_that_would_help() {
         home: "/me".into(),
         ..Site::default()
     };
-    let existing = ["/me", "/me/p/.env", "/me/q", "/usr/bin/touch"];
+    let existing = ["/me", "/me/p/.env", "/me/q", "/me/denied", "/usr/bin/touch"];
     for (output, expected) in [
         ("test failed: 1 != 2 in src/a.rs", None),
         ("cat: missing.txt: No such file or directory", None),
@@ -138,6 +138,10 @@ fn the_advice_names_the_least_that_would_help() {
             "curl: (6) Could not resolve host: a.invalid",
             Some("`network: true`"),
         ),
+        (
+            "cat: /me/denied: No such file",
+            Some("Sandbox: The user's rules keep /me/denied from you."),
+        ),
         ("ModuleNotFoundError: No module named 'a'", None),
         (
             "mv: cannot move 'app' to 'b': Device or resource busy",
@@ -159,6 +163,7 @@ fn the_advice_names_the_least_that_would_help() {
             confinement: &Confinement::default(),
             hides_history: false,
             secret_variables: &["API_TOKEN".into()],
+            is_denied: &|path| path == Path::new("/me/denied"),
             resolve: &|path| (path.into(), existing.iter().any(|it| path == Path::new(it))),
         };
         let advice = failure.advice();

@@ -9,8 +9,10 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
+use std::sync::{Arc, Weak};
 
 use bstr::ByteSlice;
+use parking_lot::Mutex;
 use vibing_core::digest::Digest;
 use vibing_core::sandbox::Layout;
 
@@ -46,10 +48,16 @@ pub struct Masked<'a> {
 /// The real index has flags of ours until this is dropped.
 pub struct MarkedIndex(Child);
 
+/// Each command keeps the flags that others have set too, since it will not set them again.
+static MARKED: Mutex<Vec<(PathBuf, Weak<MarkedIndex>)>> = Mutex::new(Vec::new());
+
 impl MarkedIndex {
-    /// Blocks until the flags are cleared.
-    pub fn unmark(mut self) {
-        self.0.wait().ok();
+    /// Unless another command needs the flags, blocks until they are cleared.
+    pub fn unmark(self: Arc<Self>) {
+        let _marking = MARKED.lock();
+        if let Some(mut last) = Arc::into_inner(self) {
+            last.0.wait().ok();
+        }
     }
 }
 
@@ -72,7 +80,12 @@ impl<'a> Masked<'a> {
 
     /// The files among them that are new or changed, and that git does not ignore.
     pub fn changed(&self) -> Vec<PathBuf> {
-        let listing = self.list(&["--modified", "--others", "--exclude-standard"]);
+        let listing = self.list(&[
+            "--modified",
+            "--others",
+            "--exclude-standard",
+            "--deduplicate",
+        ]);
         let names = listing.split_str("\0").filter(|it| !it.is_empty());
         names
             .map(|it| self.repository.top.join(OsStr::from_bytes(it)))
@@ -139,10 +152,20 @@ impl<'a> Masked<'a> {
     }
 
     /// For a command that writes the repository, sets the flags in the real index.
-    pub fn mark_index(&self) -> io::Result<Option<MarkedIndex>> {
+    pub fn mark_index(&self) -> io::Result<Vec<Arc<MarkedIndex>>> {
+        let (index, mut all) = (
+            git::own_folder(self.repository.top).join("index"),
+            MARKED.lock(),
+        );
+        all.retain(|it| it.1.strong_count() > 0);
+        let mut kept: Vec<_> = all
+            .iter()
+            .filter(|it| it.0 == index)
+            .filter_map(|it| it.1.upgrade())
+            .collect();
         let files = self.unmarked_files();
         if files.is_empty() {
-            return Ok(None);
+            return Ok(kept);
         }
         // This comes first, so that the flags are never without it.
         let mut unmark = self.repository.git.script(UNMARK);
@@ -154,8 +177,11 @@ impl<'a> Masked<'a> {
                 .stderr(Stdio::null())
                 .spawn()?,
         );
-        self.mark(&files, &git::own_folder(self.repository.top).join("index"))?;
-        Ok(Some(marked))
+        self.mark(&files, &index)?;
+        let marked = Arc::new(marked);
+        all.push((index, Arc::downgrade(&marked)));
+        kept.push(marked);
+        Ok(kept)
     }
 
     /// The tracked files that have no conflict, and no flag of the user's.

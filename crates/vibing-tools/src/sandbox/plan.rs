@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use vibing_core::digest::Digest;
 use vibing_core::policy::{Confinement, GitAccess, PROTECTED_NAMES, Policy};
@@ -31,7 +32,7 @@ pub struct Plan {
     pub controlling: Vec<PathBuf>,
     /// The protected names at the top of the project that do not exist yet.
     pub absent: Vec<PathBuf>,
-    pub marked: Vec<MarkedIndex>,
+    pub marked: Vec<Arc<MarkedIndex>>,
     /// For a line that runs git, the hidden files that have changes which git will not see.
     pub left_out: Vec<PathBuf>,
 }
@@ -74,15 +75,6 @@ impl Plan {
                 continue;
             };
             repository.add_to(&mut planner.layout, writes_git, history, scratch)?;
-            if confinement.git == GitAccess::Checkout {
-                let is_restricted = policy.write_restriction();
-                let protected = marks
-                    .iter()
-                    .filter(|it| it.1 == Mark::Protected && !is_restricted(&it.0));
-                let tracked =
-                    repository.tracked(&Vec::from_iter(protected.map(|it| it.0.as_path())));
-                marks.retain(|(path, mark)| *mark != Mark::Protected || !tracked.contains(path));
-            }
             repositories.push(repository);
         }
         planner.add_marks(&mut marks)?;
@@ -98,6 +90,7 @@ impl Plan {
         let (mut marked, mut left_out) = (Vec::new(), Vec::new());
         for repository in &repositories {
             let masked = Masked::in_layout(repository, &layout);
+            left_out.extend(runs_git.then(|| masked.changed()).into_iter().flatten());
             masked.exclude(&mut layout, scratch)?;
             if writes_git {
                 controlling.extend(repository.controlling_files());
@@ -105,7 +98,6 @@ impl Plan {
             } else {
                 masked.show_marked_index(&mut layout, scratch)?;
             }
-            left_out.extend(runs_git.then(|| masked.changed()).into_iter().flatten());
         }
         let names = PROTECTED_NAMES
             .iter()

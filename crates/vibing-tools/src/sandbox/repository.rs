@@ -161,15 +161,10 @@ impl<'a> Repository<'a> {
         Ok(())
     }
 
-    /// The paths among `paths` that git tracks, or in which it tracks files.
-    pub fn tracked(&self, paths: &[&Path]) -> HashSet<PathBuf> {
-        self.holding(paths, &self.list(&[], paths))
-    }
-
     /// The paths among `paths` that are just as git's index has them.
     pub fn checked_out(&self, paths: &[&Path]) -> HashSet<PathBuf> {
         let changed = self.holding(paths, &self.list(&["--modified", "--others"], paths));
-        &self.tracked(paths) - &changed
+        &self.holding(paths, &self.list(&[], paths)) - &changed
     }
 
     /// The paths that are, or hold, one of the files in a listing.
@@ -187,6 +182,23 @@ impl<'a> Repository<'a> {
 
     /// Runs `git ls-files` on those of `paths` that are in the work tree.
     pub fn list(&self, options: &[&str], paths: &[&Path]) -> Vec<u8> {
+        self.run_on(&[&["ls-files", "-z"], options].concat(), paths)
+    }
+
+    /// The names of the files among `paths` that differ between `versions`, as `git diff` takes them.
+    pub fn differences(&self, versions: &[&str], paths: &[&Path]) -> Vec<u8> {
+        self.run_on(
+            &[
+                &["diff", "--name-only", "-z"],
+                &git::PLAIN_DIFF[..],
+                versions,
+            ]
+            .concat(),
+            paths,
+        )
+    }
+
+    fn run_on(&self, arguments: &[&str], paths: &[&Path]) -> Vec<u8> {
         let inside = paths.iter().filter_map(|it| it.strip_prefix(self.top).ok());
         let inside: Vec<_> = inside
             .filter(|it| !it.starts_with(".git") && *it != Path::new(""))
@@ -194,13 +206,13 @@ impl<'a> Repository<'a> {
         if inside.is_empty() {
             return Vec::new();
         }
-        let listed = self.git.run_with(|git| {
-            git.args(["--literal-pathspecs", "ls-files", "-z"])
-                .args(options)
+        let printed = self.git.run_with(|git| {
+            git.arg("--literal-pathspecs")
+                .args(arguments)
                 .arg("--")
                 .args(inside)
         });
-        listed.unwrap_or_default()
+        printed.unwrap_or_default()
     }
 
     /// Whether nothing in it would make git run a program, or read another repository.

@@ -44,7 +44,7 @@ struct Before {
     time: Instant,
     existing: Existing,
     uncovered: Uncovered,
-    writes_git: bool,
+    git: GitAccess,
     /// Git's own files that the command could create, and that would make git run a program.
     controlling: Vec<PathBuf>,
 }
@@ -64,7 +64,7 @@ impl Watch {
             time: Instant::now(),
             existing: existing(plan.protected.iter().chain(&plan.controlling).cloned()),
             controlling: plan.controlling.clone(),
-            writes_git: confinement.git >= GitAccess::Write,
+            git: confinement.git,
             uncovered,
         });
         Some(self.running.clone())
@@ -108,11 +108,12 @@ impl Before {
                 && !self.is_authorised(path)
                 && !is_harmless_repository(sandbox, path)
         });
-        // A file that is as git's index has it comes from a checkout or a clone. Commands cannot write
-        // the project's own index, unless they have just made the repository.
+        // A file that is as git's index has it comes from a checkout or a clone, unless the
+        // command could put it there itself.
+        let trusts_index = self.git < GitAccess::Write || self.git == GitAccess::Checkout;
         let tops = now
             .keys()
-            .filter(|it| it.ends_with(".git") && !new.is_empty())
+            .filter(|it| it.ends_with(".git") && trusts_index && !new.is_empty())
             .filter_map(|it| it.parent());
         let tops: BTreeSet<_> = tops
             .filter(|it| it != root || self.existing.contains_key(&root.join(".git")))
@@ -132,7 +133,10 @@ impl Before {
 
     fn was_read_only(&self, path: &Path) -> bool {
         let mut above = path.ancestors().skip(1);
-        above.any(|it| self.existing.contains_key(it) && !(it.ends_with(".git") && self.writes_git))
+        above.any(|it| {
+            self.existing.contains_key(it)
+                && !(it.ends_with(".git") && self.git >= GitAccess::Write)
+        })
     }
 
     fn is_authorised(&self, path: &Path) -> bool {

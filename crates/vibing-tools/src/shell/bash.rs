@@ -93,7 +93,8 @@ impl Tool for Bash {
                     let paths = paths.iter().flatten();
                     paths.map(|it| context.workspace.place(it)).collect()
                 };
-                let call = ShellCall {
+                let mut call = ShellCall {
+                    git_obstacle: None,
                     line: line.clone(),
                     wants_network: input.network == Some(true),
                     wants_no_sandbox: input.no_sandbox == Some(true),
@@ -103,7 +104,7 @@ impl Tool for Bash {
                         .map(nearest_existing)
                         .collect(),
                 };
-                confined::look_ahead(context, &call).await;
+                confined::look_ahead(context, &mut call).await;
                 let run = |confinement| run(line, input, confinement, context);
                 Ok(Prepared::placed(vec![Access::Shell(call)], run))
             }

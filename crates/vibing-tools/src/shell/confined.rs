@@ -9,11 +9,12 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
-use vibing_core::policy::{Confinement, GitAccess, ShellCall};
+use vibing_core::options::Action;
+use vibing_core::policy::{Access, Confinement, GitAccess, Place, ShellCall};
 use vibing_core::sandbox::{Area, Failure, Layout, View};
 
 use crate::registry::{Context, ToolError};
-use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Running, Sight};
+use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Running, Sight, git_obstacle};
 use crate::secrets;
 use crate::workspace::{blocking, resolve};
 
@@ -40,7 +41,7 @@ fn mentions_git(line: &str) -> bool {
 
 /// Finds out, off the async threads, what the gate needs to know to judge `line`. A chat's first
 /// command also needs several scans of the work tree, which start here and run side by side.
-pub async fn look_ahead(context: &Context, call: &ShellCall) {
+pub async fn look_ahead(context: &Context, call: &mut ShellCall) {
     let uses_git =
         mentions_git(&call.line) || call.writes.iter().any(|it| it.resolved.ends_with(".git"));
     let rules = Rules::of(&context.gate).ok();
@@ -77,6 +78,21 @@ pub async fn look_ahead(context: &Context, call: &ShellCall) {
                 .await
                 .ok();
         }
+    }
+    if let Some(work) = uses_git
+        .then(|| rules.policy.git_work(&call.line))
+        .flatten()
+    {
+        let context = context.clone();
+        let find = move || {
+            git_obstacle(
+                &sandbox,
+                &rules,
+                context.ledger.uncovered(&context.workspace).ok()?,
+                &work,
+            )
+        };
+        call.git_obstacle = blocking(find).await;
     }
 }
 
@@ -190,6 +206,12 @@ impl Confined {
             confinement: &self.confinement,
             hides_history: self.plan.hides_history,
             secret_variables: &self.plan.variables.secret,
+            is_denied: &|path| {
+                let verdict = context
+                    .gate
+                    .verdict("Read", &[Access::Read(Place::at(path))]);
+                verdict.action == Action::Deny
+            },
             resolve: &|path| (resolve(path), path.exists()),
         };
         failure.advice()

@@ -39,7 +39,7 @@ pub enum GitAccess {
     OnlyGit,
     /// The same, for a line that only stages files. Its approval also covers the next commit.
     Stage,
-    /// The same, for an approved line that runs no hook. It can check out protected files.
+    /// The same, for a line that does more than stage and commit, and so may check out new files.
     Checkout,
 }
 
@@ -58,6 +58,18 @@ impl Placement<'_> {
     }
 
     pub fn confined(&self) -> Verdict {
+        if let Some(file) = self
+            .call
+            .git_obstacle
+            .as_ref()
+            .filter(|_| !self.moves_to_scratch())
+        {
+            let reason = format!(
+                "Nothing was run: git has to handle {file}, which the sandbox hides or protects, so it would \
+                 stop halfway. Run the git commands in a call of their own, which asks to leave the sandbox."
+            );
+            return Verdict::new(Action::Deny, reason);
+        }
         let mut confinement = Confinement::default();
         let mut parts: Vec<_> = self.questions(Basis::AskRule).collect();
         if self.call.wants_network {
@@ -126,7 +138,8 @@ impl Placement<'_> {
         let is_usual = is_only_git && effect <= GitEffect::Commits;
         confinement.git = match effect {
             GitEffect::Stages if is_usual => GitAccess::Stage,
-            _ if is_only_git => GitAccess::OnlyGit,
+            _ if is_usual => GitAccess::OnlyGit,
+            _ if is_only_git => GitAccess::Checkout,
             _ => GitAccess::Write,
         };
         let sandbox = self.policy.site.sandbox.as_ref()?;
@@ -142,8 +155,6 @@ impl Placement<'_> {
         let mut reason = "It changes the repository, from inside the sandbox.".to_owned();
         if confinement.git == GitAccess::Stage {
             reason += " A yes also covers the commit that follows in this turn.";
-        } else if !runs_more && !is_usual {
-            confinement.git = GitAccess::Checkout;
         }
         reason += &self.hooks();
         if shows_history {
@@ -228,7 +239,18 @@ impl Placement<'_> {
         };
         let restriction = policy.restriction(subject, &what, true, &|_| None);
         let grant = suggest::path("Writable", place, site, true);
-        if let Some(restriction) = restriction {
+        let path = &place.resolved;
+        if policy.hiding()(path).is_some() || policy.hides_folder(path) {
+            // What can be changed can be read.
+            let reading = policy.read_with("read", place, Some(super::SECRET));
+            let changing = Verdict::ask(
+                format!("{what} asks: commands cannot otherwise see it."),
+                None,
+            );
+            restriction
+                .into_iter()
+                .fold(changing.and(reading), Verdict::and)
+        } else if let Some(restriction) = restriction {
             restriction
         } else if let Some(Need::Answer(why)) = policy.protection(place) {
             Verdict::ask(format!("{what} always asks: {why}."), None)

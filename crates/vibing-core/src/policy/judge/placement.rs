@@ -7,8 +7,8 @@ use super::line::{Judged, brief};
 use super::{Act, Basis, Policy, Subject, Verdict, cite};
 use crate::options::{Action, PermissionMode};
 use crate::policy::pattern::UNCONFINED;
-use crate::policy::shell::{Command, Git, GitEffect, Role};
-use crate::policy::{Resolver, ShellCall, suggest};
+use crate::policy::shell::{Command, Git, GitEffect, Line, Role};
+use crate::policy::{GitWork, Resolver, ShellCall, suggest};
 
 /// Only rules with no pattern match this.
 const ANY_COMMAND: Subject = Subject {
@@ -55,6 +55,20 @@ impl Policy {
             Some(sandbox) => sandbox.problem(),
             None => Some("none was set up".into()),
         }
+    }
+
+    /// Returns `None` unless the line has a git command that writes.
+    pub fn git_work(&self, text: &str) -> Option<GitWork> {
+        let (line, mut work) = (Line::parse(text, &self.site.home.to_string_lossy()), None);
+        let gits = line
+            .commands
+            .iter()
+            .filter(|it| it.role == Role::Runs)
+            .filter_map(Git::of);
+        for git in gits.filter(|it| it.effect() != GitEffect::Reads) {
+            git.add_work(work.get_or_insert_default());
+        }
+        work
     }
 
     /// Whether a rule denies every command.
@@ -180,6 +194,8 @@ impl Placement<'_> {
             _ => {
                 let reason = if self.call.wants_no_sandbox {
                     "The model asks for that. The command can do whatever you can.".into()
+                } else if let Some(file) = &self.call.git_obstacle {
+                    format!("Git has to handle {file}, which the sandbox hides or protects.")
                 } else {
                     let needy = self.commands().filter(|it| self.needs_host(it));
                     let git = needy.filter_map(Git::of).next();
@@ -187,8 +203,10 @@ impl Placement<'_> {
                         .unwrap_or_default()
                 };
                 let mut widened = self.widening(UNCONFINED, "Unconfined", reason);
-                if !self.call.wants_no_sandbox && !self.commands().all(leaves) {
-                    // The others only come along, and must not get a grant to leave by themselves.
+                if !self.call.wants_no_sandbox
+                    && (self.call.git_obstacle.is_some() || !self.commands().all(leaves))
+                {
+                    // These commands do not always need to leave, so they get no grant for it.
                     widened.grants.clear();
                 }
                 asked.into_iter().fold(widened, |widened, asked| Verdict {
@@ -216,7 +234,11 @@ impl Placement<'_> {
                 .is_some_and(|it| it.signs_commits())
         };
         let needs = |git: Git| git.effect() == GitEffect::NeedsHost || git.may_sign() && signs();
+        // In the sandbox, git would stop halfway.
+        let is_blocked =
+            |git: Git| self.call.git_obstacle.is_some() && git.effect() != GitEffect::Reads;
         Git::of(command).is_some_and(needs) && !self.is_allowed_by_pattern()
+            || Git::of(command).is_some_and(is_blocked)
     }
 
     /// Whether rules or grants allow all the commands of the line.

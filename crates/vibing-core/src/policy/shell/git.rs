@@ -2,6 +2,7 @@
 //! first. A command that is taken for a read, and writes, fails in the sandbox.
 
 use super::{Command, Word};
+use crate::policy::GitWork;
 use crate::policy::suggest::listed;
 
 /// From the least to the most that a command needs.
@@ -74,6 +75,7 @@ impl<'a> Git<'a> {
         match self.subcommand {
             "clone" | "fetch" | "ls-remote" | "pull" | "push" => NeedsHost,
             "gc" | "maintenance" | "prune" => NeedsHost,
+            "sparse-checkout" if !is_one_of("list") => NeedsHost,
             "remote" if first.is_some() && !is_one_of("get-url") => NeedsHost,
             "submodule" if is_one_of("add deinit init sync update") => NeedsHost,
             "worktree" if first.is_some() && !is_one_of("list") => NeedsHost,
@@ -91,6 +93,38 @@ impl<'a> Git<'a> {
             "commit" if self.is_plain && !self.has("--amend --no-verify -n") => Commits,
             name if listed(WRITERS, name) => Writes,
             _ => Reads,
+        }
+    }
+
+    pub fn add_work(&self, work: &mut GitWork) {
+        let operands = || self.operands().map(String::from);
+        let rewriters =
+            "am bisect checkout cherry-pick merge rebase reset restore revert stash switch";
+        if listed(rewriters, self.subcommand) && !self.has("--soft") {
+            work.rewrites_files = true;
+            work.revisions.extend(operands());
+            let sources = self
+                .arguments
+                .iter()
+                .filter_map(|it| it.text.strip_prefix("--source="));
+            work.revisions.extend(sources.map(String::from));
+            let implied = match self.subcommand {
+                _ if self.has("--abort --continue --skip") => {
+                    "ORIG_HEAD MERGE_HEAD REBASE_HEAD CHERRY_PICK_HEAD"
+                }
+                _ if self.has("-") => "@{-1}",
+                "stash" if self.has("apply pop") => "stash",
+                "merge" | "rebase" if self.operands().next().is_none() => "@{upstream}",
+                _ => "",
+            };
+            work.revisions
+                .extend(implied.split_whitespace().map(String::from));
+        }
+        if listed("add checkout mv restore rm", self.subcommand) {
+            work.paths.extend(operands());
+        }
+        if listed("mv rm", self.subcommand) && !self.has("--cached") {
+            work.folders.extend(operands());
         }
     }
 

@@ -65,6 +65,7 @@ fn place_line(policy: &Policy, text: &str) -> Verdict {
         wants_no_sandbox: wish == "unconfined",
         reads: paths("read "),
         writes: paths("write "),
+        git_obstacle: None,
     };
     policy.decide(
         "Bash",
