@@ -84,16 +84,16 @@ end
 for _, files in ipairs({ 2000, 20000 }) do
   t.test("searches and commands in " .. files, function(world)
     populate(world, files)
-    local function commands()
+    local function commands(options)
       return steps(
         world,
-        world:chat(SHELL),
+        world:chat(options),
         calls(8, function()
           return t.call("Bash", { command = "true" })
         end)
       )
     end
-    local bare = commands()
+    local bare = commands(SHELL)
     bench.report(("The first command in %d files, outside git"):format(files), bare[1])
 
     -- The next server must start with no snapshot.
@@ -101,10 +101,14 @@ for _, files in ipairs({ 2000, 20000 }) do
     world:git("init", "-q")
     world:git("config", "gc.auto", "0")
     world:commit()
-    local status, times = peer(world, { "git", "status" }), commands()
+    local status, times = peer(world, { "git", "status" }), commands(SHELL)
     bench.report(("`git status` in %d files"):format(files), status)
     bench.report(("The first command in %d files, tracked"):format(files), times[1])
     bench.report(("A later command in %d files, tracked"):format(files), bench.median(times))
+    world:run({ t.program, "stop" })
+    local confined = commands()
+    bench.report(("The first command in %d files, in the sandbox"):format(files), confined[1])
+    bench.report(("A later command in %d files, in the sandbox"):format(files), bench.median(confined))
 
     local greps = steps(
       world,

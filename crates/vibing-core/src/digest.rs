@@ -1,6 +1,6 @@
 //! Content digests. They are stored in journals, ledgers and grants, so the algorithm is fixed.
 
-use std::fmt;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,18 @@ pub struct Digest(String);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(blake3::hash(bytes.as_ref()).to_hex()[..32].to_owned())
+        Self::from(blake3::hash(bytes.as_ref()))
+    }
+
+    /// The digest of all that `reader` gives, which is never held in memory.
+    pub fn of_reader(reader: impl io::Read) -> io::Result<Self> {
+        Ok(Self::from(
+            blake3::Hasher::new().update_reader(reader)?.finalize(),
+        ))
+    }
+
+    fn from(hash: blake3::Hash) -> Self {
+        Self(hash.to_hex()[..32].to_owned())
     }
 
     /// The digest of a sequence, given the digest of all before `next`.

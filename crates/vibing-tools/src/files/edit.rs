@@ -1,6 +1,5 @@
 //! The Edit and Write tools.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,9 +9,11 @@ use serde::Deserialize;
 use vibing_core::digest::Digest;
 use vibing_core::merge;
 use vibing_core::message::{ToolResult, ToolSpec};
-use vibing_core::policy::Access;
+use vibing_core::policy::{Access, Place};
 
-use super::replace::{replace, rewrite};
+use super::missing;
+use super::nearest::nearest;
+use super::replace::{ReplaceError, replace, rewrite};
 use crate::neovim::Watch;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::{Document, FileError};
@@ -128,7 +129,7 @@ impl Intent {
         // Until the call is authorised, a plan looks into no file but those that the model has
         // read. It fails at once, rather than after a needless question, only where that tells
         // nothing that reading would not.
-        let plan = match self.plan(&path, context).await {
+        let plan = match self.plan(&place, context).await {
             Err(error) if context.gate.may_read(&place) => return Err(error),
             plan => plan.map(Arc::new),
         };
@@ -154,8 +155,8 @@ impl Intent {
         Ok(Prepared::new(vec![Access::Write(place)], run).preview(preview))
     }
 
-    async fn plan(&self, path: &Path, context: &Context) -> Result<Plan, ToolError> {
-        let workspace = &context.workspace;
+    async fn plan(&self, place: &Place, context: &Context) -> Result<Plan, ToolError> {
+        let (workspace, path) = (&context.workspace, &place.resolved);
         let name = workspace.name(path);
         let seen = context.reads.digest(path);
         if seen.is_none() && path.is_file() {
@@ -172,7 +173,7 @@ impl Intent {
         };
         let (new, report) = match (self.old.as_deref(), &text) {
             (None | Some(""), None) => (self.new.clone().into(), format!("Created {name}.")),
-            (Some(_), None) => return Err(FileError::Missing(name).into()),
+            (Some(_), None) => return Err(missing::error(context, path).await),
             (_, Some(text)) if merge::is_binary(text) => {
                 return Err(ToolError(format!("{name} is a binary file")));
             }
@@ -180,9 +181,17 @@ impl Intent {
                 return Err(ToolError(format!("old_string is empty, but {name} is not")));
             }
             (None | Some(""), Some(text)) => (rewrite(text, &self.new), format!("Wrote {name}.")),
-            (Some(old), Some(text)) => match replace(text, old, &self.new, self.all)? {
-                (new, 1) => (new, format!("Edited {name}.")),
-                (new, count) => (new, format!("Edited {name} in {count} places.")),
+            (Some(old), Some(text)) => match replace(text, old, &self.new, self.all) {
+                Ok((new, 1)) => (new, format!("Edited {name}.")),
+                Ok((new, count)) => (new, format!("Edited {name} in {count} places.")),
+                // An error is saved in the chat, so it must not quote a secret file.
+                Err(error @ ReplaceError::NotFound)
+                    if !context.gate.is_secret(place, text)
+                        && let Some(lines) = nearest(text, old) =>
+                {
+                    return Err(ToolError(format!("{error}. The nearest text is:\n{lines}")));
+                }
+                Err(error) => return Err(error.into()),
             },
         };
         Ok(Plan {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 
-use super::walk::{Found, Walk, Walked, with_notes};
+use super::walk::{Found, Walk, Walked, with_literal_folders, with_notes};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
 const MOST_FILES: usize = 200;
@@ -61,7 +61,9 @@ impl Tool for Glob {
         let folder = Path::new(input.path.as_deref().unwrap_or_default()).join(folders);
         let place = context.workspace.place(&folder.to_string_lossy());
         let pattern = if pattern.is_empty() { "*" } else { pattern };
-        let glob = GlobBuilder::new(pattern).literal_separator(true).build()?;
+        let glob = GlobBuilder::new(&with_literal_folders(pattern, &place.resolved))
+            .literal_separator(true)
+            .build()?;
         let visitor = || {
             |Found { path, .. }: Found| {
                 let modified = path.metadata().and_then(|file| file.modified());

@@ -18,7 +18,7 @@ use vibing_core::message::{Secrecy, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 use vibing_core::secrets::MODEL_MASK;
 
-use super::walk::{Found, Walk, Walked, with_notes};
+use super::walk::{Found, Walk, Walked, with_literal_folders, with_notes};
 use crate::output::{OUTPUT_LIMIT, shown};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::disk;
@@ -248,6 +248,7 @@ impl Input {
                 .strip_prefix('.')
                 .filter(|it| it.starts_with('/'))
                 .unwrap_or(glob);
+            let glob = with_literal_folders(glob, searched);
             globs.add(&format!("{sign}{glob}"))?;
             if glob.contains('/') && !inside.is_empty() {
                 globs.add(&format!("{sign}{inside}/{}", glob.trim_start_matches('/')))?;

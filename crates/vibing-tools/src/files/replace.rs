@@ -9,12 +9,17 @@ use bstr::ByteSlice;
 use vibing_core::chat::frontmatter::BOM;
 use vibing_core::merge;
 
+/// How many places of an ambiguous match are named.
+const MOST_NAMED: usize = 10;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReplaceError {
     #[error("old_string was not found; copy it exactly from the file, without line numbers")]
     NotFound,
-    #[error("old_string matches {0} places; include more lines around it, or set replace_all")]
-    Ambiguous(usize),
+    #[error(
+        "old_string matches {count} places, at lines {lines}; include more lines around it, or set replace_all"
+    )]
+    Ambiguous { count: usize, lines: String },
 }
 
 /// Returns the new text, and how many places were replaced. `old` is not empty.
@@ -33,7 +38,17 @@ pub fn replace(
     };
     match places.len() {
         0 => return Err(ReplaceError::NotFound),
-        count if count > 1 && !all => return Err(ReplaceError::Ambiguous(count)),
+        count if count > 1 && !all => {
+            let line = |place: &Range<usize>| {
+                (text[..place.start].find_iter("\n").count() + 1).to_string()
+            };
+            let mut lines: Vec<_> = places.iter().take(MOST_NAMED).map(line).collect();
+            lines.extend((count > MOST_NAMED).then(|| "…".into()));
+            return Err(ReplaceError::Ambiguous {
+                count,
+                lines: lines.join(", "),
+            });
+        }
         _ => {}
     }
     let usual = merge::line_ending(text);
@@ -164,7 +179,10 @@ mod tests {
     fn overlapping_places_are_ambiguous() {
         assert_eq!(
             replace(b"}\n}\n}\n", "}\n}", "x", false),
-            Err(ReplaceError::Ambiguous(2))
+            Err(ReplaceError::Ambiguous {
+                count: 2,
+                lines: "1, 2".into()
+            })
         );
     }
 }

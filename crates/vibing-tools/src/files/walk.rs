@@ -189,6 +189,25 @@ fn secret_note(context: &Context, files: BTreeSet<PathBuf>) -> Option<String> {
     ))
 }
 
+/// `glob` with those folders escaped that exist under `top` by that very name, such as `[id]` in a web
+/// application's routes. After a wildcard, a folder in brackets matches both as a name and as a class.
+pub fn with_literal_folders(glob: &str, top: &Path) -> String {
+    let (mut folder, mut parts) = (Some(top.to_owned()), Vec::new());
+    for part in glob.split('/') {
+        folder = folder.map(|it| it.join(part)).filter(|it| it.exists());
+        let is_route = part.starts_with('[')
+            && part.contains(']')
+            && !part.contains(['*', '?', '{', '}', ',']);
+        parts.push(match &folder {
+            Some(_) => globset::escape(part),
+            None if is_route && globset::Glob::new(part).is_err() => globset::escape(part),
+            None if is_route => format!("{{{},{part}}}", globset::escape(part)),
+            None => part.into(),
+        });
+    }
+    parts.join("/")
+}
+
 pub fn with_notes(report: String, notes: &[String]) -> String {
     if notes.is_empty() {
         return report;

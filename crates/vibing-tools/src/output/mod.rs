@@ -39,23 +39,50 @@ pub(crate) fn shown(line: &[u8], limit: usize) -> Cow<'_, str> {
     format!("{start}[… {cut} more bytes on this line, truncated]").into()
 }
 
+/// The lines that a call asks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Page {
+    /// From 1.
+    pub first: usize,
+    pub lines: usize,
+}
+
+impl Page {
+    pub fn new(offset: Option<usize>, limit: Option<usize>) -> Self {
+        Self {
+            first: offset.unwrap_or(1).max(1),
+            lines: limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES),
+        }
+    }
+
+    /// Numbers as many of `lines` as fit, which start at the page's first. Also returns the number
+    /// of the line after them.
+    pub fn numbered<'a>(self, lines: impl Iterator<Item = &'a [u8]>) -> (String, usize) {
+        let longest = if self.lines == 1 {
+            ROOM / 4
+        } else {
+            LONGEST_LINE
+        };
+        let (mut listing, mut next) = (String::new(), self.first);
+        for line in lines.take(self.lines) {
+            let line = shown(line, longest);
+            if listing.len() + line.len() > ROOM {
+                break;
+            }
+            let _ = writeln!(listing, "{next}\t{line}");
+            next += 1;
+        }
+        (listing, next)
+    }
+}
+
 /// Numbered lines from line `offset` on, as many as fit, and where to go on.
 pub(crate) fn numbered(text: &[u8], offset: Option<usize>, limit: Option<usize>) -> String {
-    let first = offset.unwrap_or(1).max(1);
-    let limit = limit.filter(|limit| *limit > 0).unwrap_or(DEFAULT_LINES);
-    let longest = if limit == 1 { ROOM / 4 } else { LONGEST_LINE };
-    let (mut listing, mut next) = (String::new(), first);
-    for line in text.lines_with_terminator().skip(first - 1).take(limit) {
-        let line = shown(line, longest);
-        if listing.len() + line.len() > ROOM {
-            break;
-        }
-        let _ = writeln!(listing, "{next}\t{line}");
-        next += 1;
-    }
+    let page = Page::new(offset, limit);
+    let (listing, next) = page.numbered(text.lines_with_terminator().skip(page.first - 1));
     match text.lines_with_terminator().count() {
         0 => "[The file is empty.]\n".into(),
-        total if first > total => format!("[The file ends at line {total}.]\n"),
+        total if page.first > total => format!("[The file ends at line {total}.]\n"),
         total if next <= total => {
             format!("{listing}[{total} lines in all; go on at offset {next}.]\n")
         }

@@ -52,7 +52,11 @@ struct Seen {
 
 impl Reads {
     pub fn note(&self, path: &Path, content: &[u8]) {
-        let (path, digest) = (path.to_string_lossy().into_owned(), Digest::of(content));
+        self.note_digest(path, Digest::of(content));
+    }
+
+    pub fn note_digest(&self, path: &Path, digest: Digest) {
+        let path = path.to_string_lossy().into_owned();
         let mut seen = self.0.lock();
         if seen.all.insert(path.clone(), digest.clone()).as_ref() != Some(&digest) {
             seen.new.insert(path, digest);

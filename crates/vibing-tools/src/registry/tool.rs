@@ -1,5 +1,6 @@
 //! What it takes to be a tool.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use async_trait::async_trait;
@@ -7,7 +8,6 @@ use futures::future::BoxFuture;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use vibing_core::message::{ToolResult, ToolSpec};
@@ -148,11 +148,11 @@ pub(super) trait Untyped: Send + Sync {
 #[async_trait]
 impl<T: Tool> Untyped for T {
     fn summary(&self, input: &Value) -> Option<String> {
-        Some(Tool::summary(self, &T::Input::deserialize(input).ok()?))
+        Some(Tool::summary(self, &parse(input).ok()?))
     }
 
     fn is_parallel(&self, input: &Value) -> bool {
-        T::Input::deserialize(input).is_ok_and(|input| Tool::is_parallel(self, &input))
+        parse(input).is_ok_and(|input| Tool::is_parallel(self, &input))
     }
 
     async fn prepare<'a>(
@@ -160,8 +160,33 @@ impl<T: Tool> Untyped for T {
         input: &Value,
         context: &'a Context,
     ) -> Result<Prepared<'a>, ToolError> {
-        let input = serde_path_to_error::deserialize(input)
-            .map_err(|error| ToolError(format!("Invalid input: {error}")))?;
-        Tool::prepare(self, input, context).await
+        Tool::prepare(self, parse(input)?, context).await
+    }
+}
+
+/// Models sometimes send a number, a boolean or a list as a string. So a string that does not fit its
+/// field is read as JSON.
+fn parse<Input: DeserializeOwned>(input: &Value) -> Result<Input, ToolError> {
+    let (mut input, mut first_error) = (Cow::Borrowed(input), None);
+    loop {
+        let error = match serde_path_to_error::deserialize(&*input) {
+            Ok(parsed) => return Ok(parsed),
+            Err(error) => error,
+        };
+        let pointer = error
+            .path()
+            .iter()
+            .map(|it| format!("/{}", it.to_string().trim_matches(['[', ']'])));
+        let field = input.to_mut().pointer_mut(&pointer.collect::<String>());
+        let error = first_error.get_or_insert(error);
+        let meant = |text: &Value| {
+            serde_json::from_str::<Value>(text.as_str()?)
+                .ok()
+                .filter(|it| !it.is_string())
+        };
+        match field.and_then(|field| Some((meant(field)?, field))) {
+            Some((value, field)) => *field = value,
+            None => return Err(ToolError(format!("Invalid input: {error}"))),
+        }
     }
 }

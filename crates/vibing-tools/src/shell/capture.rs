@@ -59,7 +59,8 @@ impl Capture {
         }
         let (text, begun) = head.split_at(whole(&head));
         self.push(begun);
-        String::from_utf8_lossy(text).into_owned()
+        // Many programs colour their output whatever the environment says.
+        anstream::adapter::strip_str(&String::from_utf8_lossy(text)).to_string()
     }
 }
 

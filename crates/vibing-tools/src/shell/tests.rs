@@ -62,6 +62,12 @@ async fn gives_both_streams_in_order_and_the_exit_code() {
         run(&context, "kill -KILL $$").await,
         ToolResult::error("Killed by signal 9.")
     );
+    assert_eq!(
+        run(&context, r"printf '\033[1;31mred\033[0m\tplain'")
+            .await
+            .text(),
+        "red\tplain"
+    );
     assert_eq!(run(&context, "cat").await, ToolResult::ok("(no output)"));
     assert_eq!(
         run(&context, "pwd").await.text(),

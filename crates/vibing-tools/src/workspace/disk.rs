@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::editor::Content;
 
-const LARGEST: u64 = 256 << 20;
+pub const LARGEST: u64 = 256 << 20;
 
 /// `None` if there is no such file. Never waits on a pipe or a device.
 pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -21,13 +21,13 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
         metadata => metadata?,
     };
     if metadata.is_dir() {
-        return Err(io::Error::other("it is a folder; list it with Glob"));
+        return Err(io::Error::other("it is a folder"));
     }
     if !metadata.is_file() {
         return Err(io::Error::other("it is a pipe, a socket or a device"));
     }
     if metadata.len() > LARGEST {
-        return Err(io::Error::other("it is over 256 MB; search it with Grep"));
+        return Err(io::Error::other("it is over 256 MB"));
     }
     let flags = OFlags::NONBLOCK.bits() as i32;
     let mut file = File::options().read(true).custom_flags(flags).open(path)?;

@@ -190,3 +190,24 @@ async fn a_cancelled_edit_is_whole_and_recorded_or_not_made() {
         assert_eq!(project.disk("f"), if recorded { "b\n" } else { "a\n" });
     }
 }
+
+#[tokio::test]
+async fn a_failed_match_shows_the_nearest_text_unless_the_file_is_secret() {
+    let text = "a\n\tPORT = 3000\n";
+    let project = Project::under(
+        json!({ "allow": ["Read", "Edit", "Read(.env)"] }),
+        &[("f", text), (".env", text)],
+    );
+    for (name, is_quoted) in [("f", true), (".env", false)] {
+        project.read(name).await;
+        let error = project
+            .call("Edit", edit(name, "  PORT = 3000", "x"))
+            .await
+            .text();
+        assert_eq!(
+            error.ends_with("The nearest text is:\n2\t\tPORT = 3000\n"),
+            is_quoted,
+            "{error}"
+        );
+    }
+}

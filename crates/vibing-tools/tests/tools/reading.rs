@@ -83,7 +83,6 @@ async fn what_cannot_be_shown_is_explained() {
     project.own_sh("mkfifo pipe; ln -s loop loop").await;
     let reasons = [
         ("blob", "binary"),
-        ("dir", "folder"),
         ("pipe", "pipe"),
         ("torn.png", "Cannot show"),
         ("loop", "cannot read"),
@@ -139,4 +138,70 @@ async fn a_denied_file_shows_through_no_tool() {
             assert_eq!(right, project.call("Edit", edit(name, "WRONG", "x")).await);
         }
     }
+}
+
+#[tokio::test]
+async fn a_folder_is_listed_without_what_a_rule_denies() {
+    let files = [
+        ("src/a.rs", ""),
+        ("src/inner/b.rs", ""),
+        ("src/pay.csv", ""),
+    ];
+    let project = Project::under(json!({ "deny": ["Read(*.csv)"] }), &files);
+    assert_eq!(project.read("src").await, "a.rs\ninner/");
+    let first = project
+        .ok("Read", json!({ "file_path": "src", "limit": "1" }))
+        .await;
+    assert_eq!(first, "a.rs\n[2 entries in all; go on at offset 2.]");
+}
+
+#[tokio::test]
+async fn a_missing_path_suggests_files_that_may_be_read() {
+    let files = [
+        ("src/util/parser.rs", ""),
+        ("src/lexer.tsx", ""),
+        ("private/parser.rs", ""),
+    ];
+    let project = Project::under(json!({ "deny": ["Read(private/)"] }), &files);
+    for (wanted, meant) in [
+        ("src/Parser.rs", "src/util/parser.rs?"),
+        ("src/lexer.ts", "src/lexer.tsx?"),
+    ] {
+        project
+            .refused(
+                "Read",
+                json!({ "file_path": wanted }),
+                &format!("Did you mean {meant}"),
+            )
+            .await;
+        project.refused("Edit", edit(wanted, "a", "b"), meant).await;
+    }
+}
+
+#[tokio::test]
+async fn a_large_file_is_read_by_the_page_and_can_then_be_edited() {
+    let project = Project::under(json!({}), &[]);
+    let key = format!(
+        "-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----\n",
+        format!("{}\n", "MIIEvQIBADANBgkq".repeat(4)).repeat(9)
+    );
+    let filler = format!("{}\r\n", "x".repeat(98)).repeat(45_000);
+    project.put(
+        "big.log",
+        format!("\u{feff}first\r\n{filler}{key}{filler}last"),
+    );
+    let page = |offset: usize| json!({ "file_path": "big.log", "offset": offset, "limit": 1 });
+    assert_eq!(
+        project.ok("Read", page(1)).await,
+        "1\tfirst\n[The file has 8 MB; go on at offset 2.]\n"
+    );
+    assert_eq!(project.ok("Read", page(90_013)).await, "90013\tlast\n");
+    assert_eq!(
+        project.ok("Read", page(99_999)).await,
+        "[The file ends at line 90013.]\n"
+    );
+    project
+        .refused("Read", page(45_005), "looks like a key")
+        .await;
+    project.ok("Edit", edit("big.log", "last", "end")).await;
 }

@@ -130,3 +130,27 @@ async fn glob_lists_the_newest_first() {
     );
     assert_eq!(glob("*.rs").await, "No files found.");
 }
+
+#[tokio::test]
+async fn a_folder_in_brackets_is_found_by_its_name_and_a_class_still_works() {
+    let project = Project::new(&[
+        ("app/[id]/page.tsx", "x"),
+        ("app/[...slug]/page.tsx", "x"),
+        ("lib/a/b.ts", "x"),
+    ]);
+    for (glob, found) in [
+        ("app/[id]/*.tsx", "app/[id]/page.tsx"),
+        ("**/[id]/*.tsx", "app/[id]/page.tsx"),
+        ("**/[...slug]/page.tsx", "app/[...slug]/page.tsx"),
+        ("lib/[a-c]/*", "lib/a/b.ts"),
+    ] {
+        assert_eq!(project.ok("Glob", json!({ "pattern": glob })).await, found);
+        assert_eq!(
+            project
+                .ok("Grep", json!({ "pattern": "x", "glob": glob }))
+                .await
+                .trim(),
+            found
+        );
+    }
+}
