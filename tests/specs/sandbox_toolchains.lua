@@ -64,7 +64,7 @@ for name, project in pairs(PROJECTS) do
     end
     local copy = 'cp -al "$0" "$1" 2>/dev/null || { rm -rf "$1"; cp -a "$0" "$1"; }'
     for from, to in pairs({ [project.from] = toolchain, [t.program] = world.folder .. "/vibing" }) do
-      t.eq(world:run({ "sh", "-c", copy, from, to }).stderr, "")
+      t.eq(world:start({ "sh", "-c", copy, from, to }):wait(300000).stderr, "")
     end
     local path = (project.is_on_path == false and "" or toolchain .. "/bin:") .. "/usr/bin:/bin"
     local function run(...)

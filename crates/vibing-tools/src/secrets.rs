@@ -12,7 +12,7 @@ use vibing_core::environment::Environment;
 use vibing_core::secrets::{KnownSecrets, Scanner, holds_private_key, is_secret_path};
 
 use crate::project::{Project, holds_home};
-use crate::workspace::disk;
+use crate::workspace::{disk, expand};
 
 /// Larger files, such as a Terraform state, are left to the patterns.
 const LARGEST_FILE: u64 = 64 << 10;
@@ -37,10 +37,8 @@ pub fn scanner(folder: &Path, environment: &Environment, mentions: &str) -> Scan
     files.extend(folders.into_iter().flat_map(files_in));
     let words = mentions.rsplit(|it: char| it.is_whitespace() || "\"'`=:;|&<>()".contains(it));
     let words: BTreeSet<_> = words.filter(|it| !it.is_empty()).take(MOST_WORDS).collect();
-    files.extend(words.into_iter().map(|word| {
-        let in_home = word.strip_prefix("~/").zip(std::env::home_dir());
-        in_home.map_or_else(|| folder.join(word), |(rest, home)| home.join(rest))
-    }));
+    let home = std::env::home_dir().unwrap_or_default();
+    files.extend(words.into_iter().map(|word| expand(word, folder, &home)));
     for path in files {
         let is_small = fs::metadata(&path).is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE);
         let name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy();

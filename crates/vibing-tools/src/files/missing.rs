@@ -51,7 +51,7 @@ fn similar_files(wanted: &Path, root: &Path) -> Vec<PathBuf> {
     let is_similar = |path: &PathBuf| {
         let is_like = || {
             path.file_stem() == wanted.file_stem()
-                || similar::TextDiff::from_chars(&name, &name_of(path)).ratio() >= LIKENESS
+                || similar::TextDiff::from_chars(&name, name_of(path)).ratio() >= LIKENESS
         };
         name_of(path) == name || path.parent() == wanted.parent() && is_like()
     };

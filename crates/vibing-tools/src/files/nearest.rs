@@ -27,7 +27,8 @@ pub fn nearest(text: &[u8], old: &str) -> Option<String> {
 fn by_equal_lines(lines: &[&[u8]], wanted: &[&[u8]]) -> Option<usize> {
     let offsets: HashMap<_, _> = wanted
         .iter()
-        .zip(0..wanted.len())
+        .enumerate()
+        .map(|(offset, line)| (line, offset))
         .rev()
         .filter(|it| it.0.len() > 2)
         .collect();

@@ -7,7 +7,7 @@ use vibing_core::policy::{Access, ShellCall, Site, Verdict, Widening, split_rule
 
 use crate::address::names_private_host;
 use crate::user::Approval;
-use crate::workspace::place;
+use crate::workspace::{expand, place};
 
 pub fn approval(
     tool: &str,
@@ -104,10 +104,7 @@ pub fn call<'a>(text: &'a str, folder: &Path, home: &Path) -> (&'a str, Access) 
         _ if is_tool(text) => (text, ""),
         _ => ("Bash", text),
     };
-    let path = || match argument.strip_prefix("~/") {
-        Some(rest) => place(&home.join(rest)),
-        None => place(&folder.join(argument)),
-    };
+    let path = || place(&expand(argument, folder, home));
     let access = match tool.to_ascii_lowercase().as_str() {
         "read" | "glob" | "grep" | "lsp" | "diagnostics" | "editor" => Access::Read(path()),
         "edit" | "write" => Access::Write(path()),

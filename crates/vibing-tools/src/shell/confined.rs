@@ -135,15 +135,17 @@ impl Confined {
             }
         };
         let sight = blocking(look).await.map_err(cannot)?;
-        let timeout = if mentions_git(line) {
-            HISTORY_TIMEOUT_FOR_GIT
-        } else {
-            HISTORY_TIMEOUT
-        };
         let history = async |top: &PathBuf| {
             if confinement.git != GitAccess::Read {
                 return History::Whole;
             }
+            // For the project's own history, a line with git has waited already.
+            let is_awaited = mentions_git(line) && *top != context.gate.site().root;
+            let timeout = if is_awaited {
+                HISTORY_TIMEOUT_FOR_GIT
+            } else {
+                HISTORY_TIMEOUT
+            };
             let check = tokio::time::timeout(timeout, History::check(&sandbox, &rules, top));
             check.await.unwrap_or(History::Hidden)
         };

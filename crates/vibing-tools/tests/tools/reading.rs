@@ -180,7 +180,7 @@ async fn a_missing_path_suggests_files_that_may_be_read() {
 
 #[tokio::test]
 async fn a_large_file_is_read_by_the_page_and_can_then_be_edited() {
-    let project = Project::under(json!({}), &[]);
+    let project = Project::new(&[]);
     let key = format!(
         "-----BEGIN PRIVATE KEY-----\n{}-----END PRIVATE KEY-----\n",
         format!("{}\n", "MIIEvQIBADANBgkq".repeat(4)).repeat(9)
@@ -200,8 +200,12 @@ async fn a_large_file_is_read_by_the_page_and_can_then_be_edited() {
         project.ok("Read", page(99_999)).await,
         "[The file ends at line 90013.]\n"
     );
-    project
-        .refused("Read", page(45_005), "looks like a key")
-        .await;
+    assert!(project.user.asked.lock().is_empty());
+    project.ok("Read", page(45_005)).await;
+    assert!(
+        project.user.asked.lock()[0]
+            .reason
+            .contains("looks like a key")
+    );
     project.ok("Edit", edit("big.log", "last", "end")).await;
 }
