@@ -19,7 +19,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 pub use forms::holds_private_key;
 pub use known::KnownSecrets;
-pub use names::{is_secret_path, is_secret_variable, is_test_key};
+pub use names::{is_plain_source, is_secret_path, is_secret_variable, is_test_key};
 
 /// Replaces a secret in text that people read.
 pub const MASK: &str = "[masked]";

@@ -133,8 +133,9 @@ pub fn is_secret_path(path: &str) -> bool {
     !is_plain_source(path) && has_secret_name(path)
 }
 
-/// A quick answer for most files, since every name in a work tree is judged.
-fn is_plain_source(path: &str) -> bool {
+/// Whether it is ordinary source code, which no name makes secret or protected. This is a quick answer
+/// for most files, since every name in a work tree is judged.
+pub fn is_plain_source(path: &str) -> bool {
     let bytes = path.as_bytes();
     let after = |mark| memchr::memrchr(mark, bytes).map_or(0, |at| at + 1);
     let is_source = matches!(

@@ -6,18 +6,20 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bstr::ByteSlice;
+use bstr::io::BufReadExt;
 use parking_lot::Mutex;
 use rustix::fs::FlockOperation;
 use serde::{Deserialize, Serialize};
 use vibing_core::digest::Digest;
 use vibing_core::policy::Policy;
+use vibing_core::secrets::is_plain_source;
 
 use super::secrecy::{self, READ_BYTES, Secrecy};
 use super::{Rules, Sandbox};
@@ -202,10 +204,15 @@ impl Check<'_> {
     }
 
     fn hidden_blobs(&self, listing: &mut File) -> Result<Vec<String>, GitError> {
-        let judge = secrecy::by_path(self.policy, self.root);
+        let (judge, has_rules) = (
+            secrecy::by_path(self.policy, self.root),
+            self.policy.hides_files(),
+        );
         let (mut suspects, mut versions) = (Vec::new(), HashMap::<PathBuf, u8>::new());
         each_object(listing, |object, path| {
-            let path = (!path.is_empty()).then(|| self.root.join(OsStr::from_bytes(path)));
+            let is_plain = !has_rules && str::from_utf8(path).is_ok_and(is_plain_source);
+            let path =
+                (!path.is_empty() && !is_plain).then(|| self.root.join(OsStr::from_bytes(path)));
             if let Some((secrecy, path)) = path.and_then(|it| judge(&it).zip(Some(it))) {
                 let count = versions.entry(path.clone()).or_default();
                 *count = count.saturating_add(1);
@@ -308,9 +315,8 @@ fn each_object(
     mut visit: impl FnMut(&[u8], &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
     listing.rewind()?;
-    BufReader::new(listing).split(b'\n').try_for_each(|line| {
-        let line = line?;
-        let (object, path) = line.split_once_str(" ").unwrap_or((&line, b""));
-        visit(object, path)
+    BufReader::new(listing).for_byte_line(|line| {
+        let (object, path) = line.split_at(line.find_byte(b' ').unwrap_or(line.len()));
+        visit(object, path.get(1..).unwrap_or_default()).map(|()| true)
     })
 }

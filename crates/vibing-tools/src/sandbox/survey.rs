@@ -13,6 +13,7 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use vibing_core::digest::Digest;
 use vibing_core::policy::{Policy, RuleError, is_protected_name};
+use vibing_core::secrets::is_plain_source;
 
 use super::secrecy::{self, READ_BYTES, Secrecy};
 use crate::gate::{Gate, LanguageServer};
@@ -128,6 +129,8 @@ type PathTest<'a, T> = Box<dyn Fn(&Path) -> T + 'a>;
 
 struct Judge<'a> {
     rules: &'a Rules,
+    /// Whether more than its name can mark a file.
+    has_rules: bool,
     secrecy: PathTest<'a, Option<Secrecy>>,
     restricts_write: PathTest<'a, bool>,
 }
@@ -136,6 +139,9 @@ impl<'a> Judge<'a> {
     fn new(rules: &'a Rules) -> Self {
         Self {
             rules,
+            has_rules: rules.policy.hides_files()
+                || rules.policy.protects_files()
+                || !rules.refused_servers.is_empty(),
             secrecy: Box::new(secrecy::by_path(&rules.policy, &rules.root)),
             restricts_write: Box::new(rules.policy.write_restriction()),
         }
@@ -145,8 +151,11 @@ impl<'a> Judge<'a> {
         let entries: Vec<DirEntry> = folder.read_dir().ok()?.collect::<Result<_, _>>().ok()?;
         let (mut folders, mut marks) = (Vec::new(), Vec::new());
         for entry in &entries {
-            let (path, name) = (entry.path(), entry.file_name());
-            let (name, kind) = (name.to_string_lossy(), entry.file_type().ok()?);
+            let (name, kind) = (entry.file_name(), entry.file_type().ok()?);
+            if !self.has_rules && !kind.is_dir() && name.to_str().is_some_and(is_plain_source) {
+                continue;
+            }
+            let (path, name) = (entry.path(), name.to_string_lossy());
             if self.is_protected(&path, &name) {
                 marks.push((path.clone(), Mark::Protected));
             }

@@ -15,7 +15,6 @@ use vibing_core::sandbox::{Area, Failure, Layout, View};
 
 use crate::registry::{Context, ToolError};
 use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Running, Sight, git_obstacle};
-use crate::secrets;
 use crate::workspace::{blocking, resolve};
 
 /// How long a command waits for git's history to be checked for secrets. After that, it runs
@@ -49,40 +48,27 @@ pub async fn look_ahead(context: &Context, call: &mut ShellCall) {
         return;
     };
     let is_first = !context.shell.has_started.swap(true, Relaxed);
-    let start = |scan: fn(&Context, &Rules)| {
-        let (context, rules) = (context.clone(), rules.clone());
-        tokio::task::spawn_blocking(move || scan(&context, &rules));
-    };
     if is_first && context.gate.site().is_project() {
-        start(|context, _| drop(context.ledger.uncovered(&context.workspace)));
-        start(|context, _| {
-            secrets::scanner(
-                context.workspace.root(),
-                context.workspace.environment(),
-                "",
-            );
-        });
+        let context = context.clone();
+        tokio::task::spawn_blocking(move || drop(context.ledger.uncovered(&context.workspace)));
     }
     let (policy, sandbox) = (rules.policy.clone(), context.gate.sandbox().clone());
-    if policy.is_unconfined() || blocking(move || policy.sandbox_problem()).await.is_some() {
+    let is_confined =
+        !policy.is_unconfined() && blocking(move || policy.sandbox_problem()).await.is_none();
+    if is_first {
+        tokio::spawn(scan_the_rest(
+            context.clone(),
+            is_confined.then(|| rules.clone()),
+        ));
+    }
+    if !is_confined || !uses_git {
         return;
     }
-    if is_first {
-        start(|context, rules| Sight::look_ahead(context.gate.sandbox(), rules));
-        tokio::spawn(enclosure(context.clone()));
-    }
-    if is_first || uses_git {
-        let check = History::check(&sandbox, &rules, &context.gate.site().root);
-        if uses_git {
-            tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
-                .await
-                .ok();
-        }
-    }
-    if let Some(work) = uses_git
-        .then(|| rules.policy.git_work(&call.line))
-        .flatten()
-    {
+    let check = History::check(&sandbox, &rules, &context.gate.site().root);
+    tokio::time::timeout(HISTORY_TIMEOUT_FOR_GIT, check)
+        .await
+        .ok();
+    if let Some(work) = rules.policy.git_work(&call.line) {
         let context = context.clone();
         let find = move || {
             git_obstacle(
@@ -94,6 +80,19 @@ pub async fn look_ahead(context: &Context, call: &mut ShellCall) {
         };
         call.git_obstacle = blocking(find).await;
     }
+}
+
+/// These run one after another, so that they leave a core to the ledger's scan, which takes longest.
+/// There are `rules` if commands are confined.
+async fn scan_the_rest(context: Context, rules: Option<Rules>) {
+    if let Some(rules) = rules {
+        let sandbox = context.gate.sandbox().clone();
+        enclosure(context.clone()).await.ok();
+        let check = History::check(&sandbox, &rules, &context.gate.site().root);
+        tokio::time::timeout(HISTORY_TIMEOUT, check).await.ok();
+        blocking(move || Sight::look_ahead(&sandbox, &rules)).await;
+    }
+    context.output_scanner("").await;
 }
 
 async fn enclosure(context: Context) -> io::Result<Arc<Enclosure>> {

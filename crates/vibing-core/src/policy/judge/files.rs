@@ -151,11 +151,16 @@ impl Policy {
         self.may_change(&folder.join(ANY_FILE))
     }
 
+    /// Whether a deny or ask rule singles out some files for changes.
+    pub fn protects_files(&self) -> bool {
+        let singles_out = |key| self.deny.singles_out(key) || self.ask.singles_out(key);
+        singles_out("edit") || singles_out("write")
+    }
+
     /// Returns a function that says whether a deny or ask rule keeps commands from changing a file or
     /// a folder. It is cheap enough for every file of a work tree.
     pub fn write_restriction(&self) -> impl Fn(&Path) -> bool {
-        let singles_out = |key| self.deny.singles_out(key) || self.ask.singles_out(key);
-        let has_rules = singles_out("edit") || singles_out("write");
+        let has_rules = self.protects_files();
         move |path| has_rules && self.restricts(Act::Write(&Place::at(path)))
     }
 

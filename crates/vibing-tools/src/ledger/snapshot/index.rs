@@ -41,11 +41,26 @@ impl Index {
         let before = written();
         let strict = ["-c", "core.trustctime=true", "-c", "core.checkStat=default"];
         let compare = ["diff-files", "-z", "--name-only", "--ignore-submodules"];
-        let (changed, listing, converted) = std::thread::scope(|scope| {
+        let mut index = Self {
+            files: HashMap::new(),
+            folders: HashSet::new(),
+            read_at,
+        };
+        // Comparing takes git as long as all the rest.
+        let (changed, converted) = std::thread::scope(|scope| {
             let changed = scope.spawn(|| git.run(strict.iter().chain(&compare)));
-            let listing = git.run(["ls-files", "-z", "-v", "--stage"]);
-            let converted = with_any(git, &format!("{LINE_ENDINGS} {FILTERS}"));
-            (changed.join(), listing, converted)
+            let converted = git
+                .run(["ls-files", "-z", "-v", "--stage"])
+                .and_then(|listing| {
+                    index
+                        .files
+                        .reserve(memchr::memchr_iter(0, &listing).count());
+                    for line in listing.split_str("\0") {
+                        index.add(line);
+                    }
+                    with_any(git, &format!("{LINE_ENDINGS} {FILTERS}"))
+                });
+            (changed.join(), converted)
         });
         let changed = changed.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let converted = converted?;
@@ -53,14 +68,6 @@ impl Index {
             return Err(GitError::Failed(
                 "the index changed while it was read".into(),
             ));
-        }
-        let mut index = Self {
-            files: HashMap::new(),
-            folders: HashSet::new(),
-            read_at,
-        };
-        for line in listing?.split_str("\0") {
-            index.add(line);
         }
         for path in changed.split_str("\0") {
             index.files.insert(path.into(), None);

@@ -193,6 +193,9 @@ impl Tree {
             let gone: Vec<_> = gone.map(|name| (name.clone(), None)).collect();
             listing.extend(gone);
         }
+        folder
+            .files
+            .reserve(listing.len().saturating_sub(folder.files.len()));
         // The rules come first, since they decide about the new folders beside them.
         if let Some(at) = listing.iter().position(|(name, _)| name == rules::FILE) {
             listing.swap(0, at);
