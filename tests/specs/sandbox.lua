@@ -414,6 +414,12 @@ t.test("without a sandbox that confines, commands ask, except for harmless ones"
   t.has(ed:asks("Bash", { command = "touch x" }), "sandbox.enabled")
   ed:answer("VibingDeny")
   t.has(world:chat(nil, { cwd = world.home }):asks("Bash", { command = "touch x" }), "not a project")
+  if vim.uv.getuid() == 0 then
+    ed = world.editors[#world.editors]
+    ed:answer("VibingDeny")
+    vim.uv.fs_chown(world.project, 65534, 65534)
+    t.has(world:chat():asks("Bash", { command = "touch x" }), "belongs to another user")
+  end
 end)
 
 t.test("the server never runs a program that a confined command has put on PATH", function(world)

@@ -174,8 +174,8 @@ impl Layout {
                 *counts.entry(folder).or_default() += 1;
             }
         }
-        // The deepest folder that holds a good share, so that as little as possible is lost.
-        let share = counts.values().max()? / 4;
+        // The deepest folder that holds enough to matter, so that as little as possible is lost.
+        let share = counts.values().max()? / 50;
         let large = counts
             .into_iter()
             .filter(|(_, count)| *count >= share.max(2));

@@ -42,6 +42,19 @@ fn however_many_files_are_hidden_or_protected_none_is_freed_by_simplifying() {
 }
 
 #[test]
+fn many_hidden_files_in_several_folders_do_not_hide_the_project() {
+    let mut layout = layout();
+    for number in 0..3000 {
+        layout.hide(
+            format!("/me/p/part{}/{number}/.env", number % 20).as_ref(),
+            false,
+        );
+    }
+    layout.simplify();
+    assert!(layout.is_writable("/me/p/README.md".as_ref()));
+}
+
+#[test]
 fn the_macos_profile_narrows_after_it_widens_and_keeps_a_path_as_text() {
     let mut layout = layout();
     layout.hide(Path::new(r#"/me/p/a\") (allow default) ("#), false);

@@ -23,7 +23,7 @@ mod toolchains;
 mod watch;
 
 use std::collections::HashMap;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -102,6 +102,11 @@ impl Sandbox {
         let find = || {
             if !self.is_enabled {
                 return Err("the option sandbox.enabled is false".into());
+            }
+            // In the sandbox, root has no more rights than any other user.
+            let is_others = || self.site.root.metadata().is_ok_and(|it| it.uid() != 0);
+            if cfg!(target_os = "linux") && rustix::process::geteuid().is_root() && is_others() {
+                return Err("you are root, and the project belongs to another user".into());
             }
             let path = child::path_outside(&self.site.root, &self.environment);
             let program = if cfg!(target_os = "macos") {
