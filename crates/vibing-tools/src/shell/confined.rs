@@ -34,8 +34,7 @@ pub struct Confined {
 }
 
 fn mentions_git(line: &str) -> bool {
-    line.split(|it: char| !it.is_alphanumeric())
-        .any(|it| it == "git")
+    super::has_any_word(line, &["git"])
 }
 
 /// Finds out, off the async threads, what the gate needs to know to judge `line`. A chat's first
@@ -188,7 +187,11 @@ impl Confined {
     pub fn left_out(&self, context: &Context) -> Option<String> {
         let paths: Vec<_> = self.plan.left_out.iter().map(PathBuf::as_path).collect();
         (!paths.is_empty()).then(|| {
-            format!("Sandbox: git does not show, stage or revert the changes in {}, which may hold secrets. Naming a file in `read` includes it.", names(context, &paths))
+            format!(
+                "Sandbox: git does not show, stage or revert the changes in {}, which may hold \
+                 secrets. Naming a file in `read` includes it.",
+                names(context, &paths)
+            )
         })
     }
 

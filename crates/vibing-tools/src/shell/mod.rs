@@ -33,6 +33,12 @@ pub fn tool() -> impl Tool {
     bash::Bash
 }
 
+/// A rough test of what a command line or a script does.
+pub(crate) fn has_any_word(line: &str, wanted: &[&str]) -> bool {
+    let mut words = line.split(|it: char| !it.is_alphanumeric());
+    words.any(|it| wanted.contains(&it))
+}
+
 /// The commands of one chat. Dropping it ends those in the background.
 #[derive(Default)]
 pub struct Shell {

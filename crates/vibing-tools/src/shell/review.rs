@@ -51,7 +51,12 @@ async fn hold_new(context: &Context) -> Vec<Held<'_>> {
     }
     let held = new.into_iter().filter_map(|path| {
         let name = context.workspace.name(&path);
-        let warn = |error: &_| context.ledger.warn([format!("The protected {name} appeared while a command ran, and cannot be moved aside: {error}.")]);
+        let warn = |error: &_| {
+            let appeared = format!("The protected {name} appeared while a command ran");
+            context
+                .ledger
+                .warn([format!("{appeared}, and cannot be moved aside: {error}.")]);
+        };
         Held::take(context, path).inspect_err(warn).ok()
     });
     held.collect()

@@ -59,6 +59,10 @@ pub fn overtaken(context: &Context) -> Option<String> {
     let paths = std::mem::take(&mut *context.shell.overtaken.lock());
     let names: Vec<_> = paths.iter().map(|it| context.workspace.name(it)).collect();
     (!names.is_empty()).then(|| {
-        format!("The user has unsaved changes in {}. The command changed only the file on disk, and the file tools still see the buffer.", names.join(", "))
+        format!(
+            "The user has unsaved changes in {}. The command changed only the file on disk, and \
+             the file tools still see the buffer.",
+            names.join(", ")
+        )
     })
 }

@@ -36,6 +36,7 @@ use crate::git::Checkout;
 use crate::private::{self, LockedFolder};
 use crate::project::Project;
 use crate::registry::Context;
+use crate::shell::has_any_word;
 use crate::workspace::{Workspace, blocking, joined};
 use attribute::Evidence;
 use history::History;
@@ -72,11 +73,6 @@ impl Start {
     fn has_word(&self, word: &str) -> bool {
         has_any_word(&self.line, &[word])
     }
-}
-
-fn has_any_word(line: &str, wanted: &[&str]) -> bool {
-    let mut words = line.split(|it: char| !it.is_alphanumeric());
-    words.any(|it| wanted.contains(&it))
 }
 
 fn first_scan(state: &Path, root: &Path, environment: &Environment) -> io::Result<Tree> {
