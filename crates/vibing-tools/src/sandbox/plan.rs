@@ -157,14 +157,9 @@ impl Planner<'_> {
         if !may_write {
             return;
         }
-        let is_opened = |path: &Path| {
-            writes
-                .iter()
-                .any(|it| root.starts_with(it) && path.starts_with(it))
-        };
         if policy.may_change_in(root)
             || confinement.git >= GitAccess::OnlyGit && !policy.restricts_all_writes()
-            || is_opened(root)
+            || writes.iter().any(|it| root.starts_with(it))
             || policy.is_opened(root)
         {
             layout.open(root);

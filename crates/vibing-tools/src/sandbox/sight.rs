@@ -15,7 +15,7 @@ pub struct Sight {
     pub(super) marks: Vec<(PathBuf, Mark)>,
     /// The paths whose edit would ask. They need not exist.
     pub protected: BTreeSet<PathBuf>,
-    /// The top of each git work tree, the outer ones first.
+    /// The top of each git work tree.
     pub work_trees: BTreeSet<PathBuf>,
 }
 

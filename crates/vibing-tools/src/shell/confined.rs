@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::runtime::Handle;
-use tokio_util::task::TaskTracker;
 use vibing_core::options::Action;
 use vibing_core::policy::{Access, Confinement, GitAccess, Place, ShellCall};
 use vibing_core::sandbox::{Area, Failure, Layout, View};
 
+use super::Shell;
 use crate::registry::{Context, ToolError};
 use crate::sandbox::{Enclosure, History, Launch, Plan, Rules, Running, Sight, git_obstacle};
 use crate::workspace::{blocking, resolve};
@@ -29,8 +29,8 @@ pub struct Confined {
     confinement: Confinement,
     plan: Plan,
     _running: Option<Running>,
-    stopping: TaskTracker,
-    settling: TaskTracker,
+    /// Has no jobs, since a job holds this.
+    shell: Arc<Shell>,
 }
 
 fn mentions_git(line: &str) -> bool {
@@ -38,7 +38,7 @@ fn mentions_git(line: &str) -> bool {
 }
 
 /// Finds out, off the async threads, what the gate needs to know to judge `line`. A chat's first
-/// command also needs several scans of the work tree, which start here and run side by side.
+/// command also needs several scans of the work tree, which start here.
 pub async fn look_ahead(context: &Context, call: &mut ShellCall) {
     let uses_git =
         mentions_git(&call.line) || call.writes.iter().any(|it| it.resolved.ends_with(".git"));
@@ -133,12 +133,13 @@ impl Confined {
             }
         };
         let sight = blocking(look).await.map_err(cannot)?;
+        let runs_git = mentions_git(line);
         let history = async |top: &PathBuf| {
             if confinement.git != GitAccess::Read {
                 return History::Whole;
             }
             // For the project's own history, a line with git has waited already.
-            let is_awaited = mentions_git(line) && *top != context.gate.site().root;
+            let is_awaited = runs_git && *top != context.gate.site().root;
             let timeout = if is_awaited {
                 HISTORY_TIMEOUT_FOR_GIT
             } else {
@@ -161,7 +162,7 @@ impl Confined {
                 &confinement,
                 &sight,
                 &histories,
-                mentions_git(&line),
+                runs_git,
             )?;
             *context.shell.limits.lock() = limits(&context, &plan.layout);
             // While a job runs, a new file is as likely to be the user's.
@@ -174,8 +175,7 @@ impl Confined {
                     confinement,
                     plan,
                     _running,
-                    stopping: context.shell.stopping.clone(),
-                    settling: context.shell.settling.clone(),
+                    shell: Arc::new(context.shell.without_jobs()),
                 },
                 launch,
             ))
@@ -225,14 +225,13 @@ impl Confined {
 impl Drop for Confined {
     fn drop(&mut self) {
         for index in std::mem::take(&mut self.plan.marked) {
-            let stopping = self.stopping.clone();
+            let shell = self.shell.clone();
             let unmark = async move {
-                stopping.close();
-                stopping.wait().await;
+                shell.wait_until_stopped().await;
                 blocking(|| index.unmark()).await;
             };
             if let Ok(runtime) = Handle::try_current() {
-                self.settling.spawn_on(unmark, &runtime);
+                self.shell.settling.spawn_on(unmark, &runtime);
             }
         }
     }

@@ -91,6 +91,7 @@ impl Shell {
         self.stopping.wait().await;
     }
 
+    /// Also waits for what has to follow their end.
     pub(crate) async fn wait_until_settled(&self) {
         self.wait_until_stopped().await;
         self.settling.close();
