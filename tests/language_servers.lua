@@ -21,6 +21,16 @@ function M.lua(ed)
   on_filetype(ed, "lua", { program, "--logpath=" .. scratch, "--metapath=" .. scratch })
 end
 
+function M.pyright(ed)
+  on_filetype(ed, "python", { t.root .. "/.tools/language-servers/node_modules/.bin/pyright-langserver", "--stdio" })
+end
+
+function M.typescript(ed)
+  local modules = t.root .. "/.tools/language-servers/node_modules"
+  ed.world:write("tsconfig.json", "{}")
+  on_filetype(ed, "typescript", { modules .. "/.bin/typescript-language-server", "--stdio" })
+end
+
 -- For the given C files, which it indexes by itself.
 function M.clangd(ed, files)
   local commands = vim.tbl_map(function(file)
@@ -31,20 +41,21 @@ function M.clangd(ed, files)
 end
 
 -- Serves *.txt inside the editor. It gives `_G.answers[method]`, never answers other methods, and notes what it is
--- asked in `_G.asked`.
+-- asked in `_G.asked`. Its notifications go through `_G.notify`, and come to `_G.on_notify`.
 function M.scripted(ed, answers)
   ed:lua(
     [[_G.answers, _G.asked = ..., {}
     _G.answers.initialize = { capabilities = { definitionProvider = true, referencesProvider = true,
       renameProvider = true, hoverProvider = true, textDocumentSync = 1 } }
-    local function server()
+    local function server(dispatchers)
+      _G.notify = dispatchers.notification
       return {
         request = function(method, params, callback)
           _G.asked[method] = params
           if _G.answers[method] then vim.schedule(function() callback(nil, _G.answers[method]) end) end
           return true, 1
         end,
-        notify = function() return true end,
+        notify = function(method, params) return (_G.on_notify or tostring)(method, params) or true end,
         is_closing = function() return _G.closed end,
         terminate = function() end,
       }

@@ -69,7 +69,7 @@ t.test("a denied file that is open reaches no request by any editor tool", funct
   t.has(editor(ed, "read", { buffer = 1 }), "Read(.env)")
   t.has(editor(ed, "selection"), "Read(.env)")
   t.has(use(ed, "Diagnostics", { file_path = ".env" }), "Read(.env)")
-  t.has(use(ed, "Diagnostics"), "No diagnostics")
+  t.has(use(ed, "Diagnostics"), "The editor shows none")
   local preview = ed:call("nvim_create_buf", false, true)
   ed:set_text("KEY=CANARY1", preview)
   world.server:add(t.call("Editor", { operation = "read", buffer = preview }), "Done.")

@@ -42,6 +42,20 @@ local function records(world)
   return vim.fn.glob(world.home .. "/.local/share/nvim/vibing/inline/*/inline-*.vibing", false, true)
 end
 
+t.test("a result that brings an error gets one more request, and keeps its indent", function(world)
+  local source = "def f():\n    return 1\n"
+  local ed = open(world, source, nil, "a.py")
+  local last = act(ed, ":2VibingInline fix<CR>", replace("return (2"), replace("    return (3"))
+  t.has(last:results()[1].text, "New errors:\na.py:")
+  t.eq(ed:text(), "def f():\n    return (3")
+  ed:keys("u")
+  t.eq(ed:text() .. "\n", source)
+  act(ed, "gg:VibingInline feat<CR>", insert("    x = = 1\n"), replace("    x = 1\n"))
+  t.eq(ed:text(), "def f():\n    x = 1\n    return 1")
+  act(ed, ":3VibingInline fix<CR>", replace("return x"))
+  t.eq(ed:text(), "def f():\n    x = 1\n    return x")
+end)
+
 t.test("a selection by character is replaced exactly", function(world)
   local ed = open(world, "")
   local cases = {

@@ -32,7 +32,7 @@ t.test("a question of several lines is answered in a split, and can be followed 
   t.eq({ ed:buf(), ed:eval("winnr('$')") }, { source, 1 })
   prompted(ed, ":VibingQuery<CR>Why<CR>so?<Esc>")
   local first = ask(ed, ":wq<CR>", "Because.")
-  t.has(first:text(), "The whole buffer:\n```text\none\ntwo\n```")
+  t.has(first:text(), "The whole buffer:\n```text\n1\tone\n2\ttwo\n```")
   t.has(first:text(), "Why\nso?")
   t.eq(ed:eval("[winnr(), winnr('$'), winwidth(0)]"), { 1, 2, 50 })
   t.has(ed:screen(), "f follow up  a apply  c chat  q close")
@@ -62,7 +62,7 @@ t.test("nothing can be changed, in any permission mode", function(world)
   }
   for _, command in ipairs({ "VibingQuery why?", "VibingExplain", "VibingReview", "1VibingInline explain" }) do
     local results = ask(ed, (":%s<CR>"):format(command), { blocks = calls }, "Fine."):results()
-    t.has(results[1].text, "read-only")
+    t.has(results[1].text, "There is no tool Write")
     t.has(results[2].text, "read-only")
     t.eq({ results[3].is_error, ed:text(source), world:read("b.txt") }, { true, "one" })
     ed:keys("q")
@@ -93,14 +93,15 @@ t.test("a review of the branch fills quickfix, stands beside the code, and has a
   local ed, source = open(world, "one\ntwo\n")
   local findings = {
     { tool = "Propose", input = { line = 2, message = "Vague", severity = "info" } },
-    { tool = "Propose", input = { line = 1, message = "Lower case", old_string = "one\n", new_string = "One\n" } },
+    { tool = "Propose", input = { line = 9, message = "Lower case", old_string = "one\n", new_string = "One\n" } },
     {
       tool = "Propose",
       input = { file_path = "b.txt", line = 3, message = "Twice", old_string = "same", new_string = "new" },
     },
   }
-  local last = ask(ed, ":VibingReview the branch<CR>", t.call("BranchDiff"), { blocks = findings }, "Three things.")
-  t.has(world.server:request(2):results()[1].text, " kept\n+same")
+  local last = ask(ed, ":VibingReview the branch<CR>", { blocks = findings }, "Three things.")
+  t.has(world.server:request(1):text(), "2\t kept\n3\t+same")
+  t.lacks(world.server:request(1):text(), "The whole buffer")
   t.lacks(last:json(), "CANARY1")
   t.has(ed:text(), "**3.** `b.txt:3` Twice\n```diff\n-same\n+new\n```")
   local quickfix = [[map(getqflist(), {_, it -> bufname(it.bufnr)->fnamemodify(':t') .. it.lnum .. it.type})]]
@@ -112,7 +113,7 @@ t.test("a review of the branch fills quickfix, stands beside the code, and has a
   t.eq(ed:text(ed:eval("bufnr('b.txt')")), "same\nkept\nnew")
   ed:keys("a")
   ed:wait_message("Applied at a.txt:1")
-  t.eq({ ed:text(source), #world.server.requests }, { "One\ntwo", 3 })
+  t.eq({ ed:text(source), #world.server.requests }, { "One\ntwo", 2 })
   t.lacks(ed:screen(), "■ Lower case")
   ed:keys("q")
   t.eq(ed:lua("return vim.diagnostic.get()"), {})

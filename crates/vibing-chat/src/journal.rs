@@ -15,7 +15,7 @@ use vibing_core::digest::Digest;
 use vibing_core::history::{Entry, History, Prefix};
 use vibing_core::usage::Usage;
 use vibing_protocol::ChatId;
-use vibing_tools::registry::ReadEntries;
+use vibing_tools::reads::ReadEntries;
 
 use crate::{Error, Result};
 

@@ -10,7 +10,9 @@ use vibing_agent::engine::{self, Conversation, Settings};
 use vibing_core::digest::Digest;
 use vibing_core::message::{ToolCall, ToolResult};
 use vibing_tools::gate::Gate;
-use vibing_tools::registry::{Context, Reads, Registry};
+use vibing_tools::neovim::Checks;
+use vibing_tools::reads::Reads;
+use vibing_tools::registry::{Context, Registry};
 use vibing_tools::{files, neovim};
 
 use crate::approvals::OutsideChat;
@@ -28,7 +30,7 @@ pub fn tools() -> Registry {
 pub struct OutsideTools {
     tools: OnceLock<Registry>,
     /// By client, so that one's reading does not let another overwrite.
-    reads: Mutex<HashMap<String, Reads>>,
+    reads: Mutex<HashMap<String, (Reads, Checks)>>,
     /// All the clients of a project share a ledger, which is found again after a restart.
     projects: Mutex<HashMap<String, Conversation>>,
 }
@@ -60,10 +62,12 @@ impl OutsideTools {
         }
         let user = Arc::new(OutsideChat(host.client.clone()));
         let grants = Digest::of(&caller).to_string();
+        let (reads, checks) = self.reads.lock().entry(caller).or_default().clone();
         let context = Context {
             workspace: Arc::new(app.workspace(&settings.folder)),
             gate: Arc::new(Gate::unasked(settings.gate_setup(app, &grants, user))?),
-            reads: self.reads.lock().entry(caller).or_default().clone(),
+            reads,
+            checks,
             ledger: project.ledger,
             shell: project.shell,
             turn: engine::new_id(),

@@ -29,6 +29,7 @@ pub fn prune(state: &Path) {
     };
     ledger::prune(state, |id, age| age > KEPT_FOR && is_orphan(id));
     vibing_tools::sandbox::prune(state);
+    vibing_tools::shell::prune(state);
     let folders = ["journal", "owners"]
         .into_iter()
         .flat_map(|it| fs::read_dir(state.join(it)));

@@ -169,6 +169,9 @@ pub struct ToolResult {
     /// Whether it is the output of a command that ran outside the sandbox. Only the user is told.
     #[serde(skip)]
     pub ran_unconfined: bool,
+    /// The errors that a check found after this call's change, which the content lists too.
+    #[serde(skip)]
+    pub new_errors: Vec<String>,
 }
 
 /// What is done about the secrets in a result.
@@ -200,6 +203,7 @@ impl ToolResult {
             is_error: false,
             secrecy: Secrecy::default(),
             ran_unconfined: false,
+            new_errors: Vec::new(),
         }
     }
 

@@ -265,14 +265,16 @@ pub struct InlineEnding {
 pub struct Proposal {
     /// Leave it out for the buffer that you were shown
     pub file_path: Option<String>,
-    /// From 1
+    /// From 1. It is corrected to where old_string is
+    #[serde(default)]
     pub line: usize,
     /// What is wrong, or what the change does, in a sentence
     pub message: String,
     #[serde(default)]
     pub severity: Severity,
-    /// For a change: the exact text to replace, which starts on that line
+    /// The exact text that it is about, without line numbers
     pub old_string: Option<String>,
+    /// For a change: what replaces old_string
     pub new_string: Option<String>,
 }
 

@@ -123,6 +123,7 @@ async fn main() {
         gate: Arc::new(gate),
         ledger: Arc::new(Ledger::open(state, "chat")),
         reads: Default::default(),
+        checks: Default::default(),
         shell: Arc::default(),
         turn: "turn".into(),
         output: Arc::new(|_| ()),

@@ -69,12 +69,15 @@ function M.read(request)
 end
 
 ---Answers with the buffer's content before and after, for the ledger.
----@param request { id: integer, replace: boolean, text: string }
+---@param request { id: integer, replace: boolean, text: string, revises: boolean }
 ---@return { path: string, before: string, after: string }
 function M.put(request)
   local waiting = targets.all[request.id]
   if waiting then
     waiting.unplaced = request.text
+    if request.revises and request.replace then
+      targets.aim_at_insertion(waiting)
+    end
   end
   local target, spans = locate(request.id, true)
   local buf = target.buf

@@ -1,4 +1,6 @@
 ---Puts the server's questions to language servers. Nothing here waits: each answer comes by `reply`.
+-- It has to be listening before a server starts.
+require("vibing.editor.activity")
 local hidden = require("vibing.editor.hidden")
 local starts = require("vibing.editor.starts")
 
@@ -9,7 +11,7 @@ local H = {}
 M.timeout_ms = 30000
 
 ---How long after a file is loaded its server may yet be started.
-local ATTACH_MS = 500
+M.attach_ms = 500
 ---A server that has just started or worked counts as ready once it has reported no work for this long.
 local QUIET_MS = 600
 local POLL_MS = 10
@@ -55,7 +57,7 @@ end
 
 ---@param client vim.lsp.Client
 ---@return string? title
-function H.work(client)
+function M.work(client)
   return select(2, next(client.progress.pending))
 end
 
@@ -69,10 +71,10 @@ function M.servers(request)
   return M.poll(function(waited)
     local clients = vim.lsp.get_clients({ bufnr = buf, _uninitialized = true })
     local loaded_at = hidden.loaded_at[buf]
-    local wait = not clients[1] and not starts.held(buf)[1] and loaded_at and vim.uv.now() - loaded_at < ATTACH_MS
+    local wait = not clients[1] and not starts.held(buf)[1] and loaded_at and vim.uv.now() - loaded_at < M.attach_ms
     for _, client in ipairs(clients) do
       local starting = not client.initialized or (thorough and waited == 0)
-      if (not ready[client.id] and starting) or ((thorough or not ready[client.id]) and H.work(client)) then
+      if (not ready[client.id] and starting) or ((thorough or not ready[client.id]) and M.work(client)) then
         worked_at = waited
       end
     end
@@ -102,8 +104,8 @@ function H.describe(buf, clients, method, awaited)
         buf = buf,
         name = client.name,
         encoding = client.offset_encoding or "utf-16",
-        able = not method or H.supports(client, method, buf),
-        busy = awaited and H.work(client) or nil,
+        able = not method or M.supports(client, method, buf),
+        busy = awaited and M.work(client) or nil,
       })
     end
   end
@@ -125,7 +127,7 @@ end
 ---@param method string
 ---@param buf integer
 ---@return boolean
-function H.supports(client, method, buf)
+function M.supports(client, method, buf)
   local where = vim.fn.has("nvim-0.11") == 1 and buf or { bufnr = buf }
   return M.invoke(client, "supports_method", method, where) and true or false
 end
@@ -162,15 +164,15 @@ function H.intercept_edits(client)
   end
 end
 
----The result of `workspace/executeCommand` is the list of edits that the command asked for.
----@param request { id: integer, buf: integer, method: string, params: string }
+---With `wants_edits`, the result is the list of edits that the server asked for meanwhile.
+---@param request { id: integer, buf: integer, method: string, params: string, wants_edits: boolean? }
 ---@return vibing.editor.Later
 function M.request(request)
   local client, params = H.client(request.id), vim.json.decode(request.params)
   -- A request sends only its own buffer's latest typing, and the answer may be about any.
   require("vim.lsp._changetracking").flush(client)
   return function(reply)
-    local stop = request.method == "workspace/executeCommand" and H.intercept_edits(client)
+    local stop = request.wants_edits and H.intercept_edits(client)
     local watchdog, began = assert(vim.uv.new_timer()), vim.uv.now()
     local function finish(problem, code, result)
       if not watchdog:is_closing() then

@@ -176,6 +176,17 @@ function H.holders(buf, edit)
   return holders
 end
 
+---@param target vibing.Target
+---@param span vibing.Extent
+function H.note_insertion(target, span)
+  local has_own_lines = span.end_row > span.row and span.col == #targets.line(target.buf, span.row)
+  span = has_own_lines and vim.tbl_extend("force", span, { row = span.row + 1, col = 0 }) or span
+  if target.insertion then
+    targets.release(target.insertion)
+  end
+  target.insertion = targets.new({ buf = target.buf, shape = has_own_lines and "line" or "char", spans = { span } })
+end
+
 ---Changes the buffer as one undo step, which it shares with the same action's change just before it.
 ---@param target vibing.Target
 ---@param spans vibing.Extent[]
@@ -205,6 +216,9 @@ function M.put(target, spans, replace, text)
   target.tick = changed[1] and vim.api.nvim_buf_get_changedtick(buf) or target.tick
   for holder, moved in pairs(holders) do
     targets.mark(holder, moved)
+  end
+  if not replace then
+    H.note_insertion(target, edit.spans[1])
   end
   return changed
 end

@@ -11,6 +11,7 @@ local M = {}
 ---@field text string What the spans held when they were marked.
 ---@field label? integer The extmark that shows progress.
 ---@field tick? integer The changedtick after our last change to it.
+---@field insertion? vibing.Target The text that the model has inserted for it.
 ---@field unplaced? string What the model wrote for it, if that met a conflict.
 
 local namespace = vim.api.nvim_create_namespace("vibing.inline.target")
@@ -74,6 +75,17 @@ function M.new(selection)
   return target
 end
 
+---Makes the text that was inserted for a target the target, so that the model can correct it.
+---@param target vibing.Target
+function M.aim_at_insertion(target)
+  local insertion = target.insertion
+  if insertion then
+    target.marks, insertion.marks = insertion.marks, target.marks
+    target.shape, target.text, target.insertion = insertion.shape, insertion.text, nil
+    M.release(insertion)
+  end
+end
+
 ---Where the target is now, or why it is nowhere.
 ---@param target vibing.Target
 ---@param exact boolean Whether it must still hold the same text.
@@ -131,6 +143,9 @@ end
 ---@param target vibing.Target
 function M.release(target)
   M.all[target.id] = nil
+  if target.insertion then
+    M.release(target.insertion)
+  end
   if vim.api.nvim_buf_is_valid(target.buf) then
     for _, id in ipairs(vim.list_extend({ target.label }, target.marks)) do
       vim.api.nvim_buf_del_extmark(target.buf, namespace, id)

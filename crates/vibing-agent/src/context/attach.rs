@@ -193,7 +193,7 @@ async fn file(
     let block = wrapped(mention, &chosen.join("\n"))?;
     let authorised = context.gate.authorise_text("Read", &place, text.as_bytes());
     authorised.await.map_err(Error::refused)?;
-    context.reads.note(&place.resolved, content);
+    context.note_read(&place.resolved, content);
     turn.situation.visit(context, path);
     Ok(Some(vec![block]))
 }

@@ -7,8 +7,10 @@ mod extensions;
 mod instructions;
 pub(crate) mod memory;
 mod situation;
+mod surroundings;
 
 pub use attach::compose;
 pub use diff::diff;
 pub use extensions::{Extension, Extensions, Kind};
-pub use situation::{Situation, language_name, lost_edits, rejects, tells_of_rejects};
+pub use situation::{Situation, language_name, lost_edits, once, rejects, tells_of_rejects};
+pub use surroundings::look_around;

@@ -5,10 +5,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::json;
 use vibing_core::digest::Digest;
 use vibing_core::history::{Entry, Prefix, Told};
 use vibing_core::message::{Message, ToolSpec};
@@ -24,9 +22,6 @@ use crate::{App, Error, Result, places};
 const SYSTEM: &str = include_str!("system.md");
 const LASTING: [&str; 5] = ["environment", "instructions", "skills", "agents", "memory"];
 const REJECTS: &str = "rejected changes";
-const MAX_OPEN_FILES: usize = 30;
-/// A send does not wait longer than this for the list of open files.
-const EDITOR_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Situation {
     pub extensions: Extensions,
@@ -72,7 +67,7 @@ impl Situation {
         };
         let lsp = app.editor.is_some() && app.options.agent.prioritize_vibing_lsp;
         let lsp = if lsp {
-            "\nFor definitions, references and renames, use the Lsp tool before text search: it asks this editor's language servers."
+            "\nFor references and renames, use the Lsp tool before text search."
         } else {
             ""
         };
@@ -153,34 +148,6 @@ impl Situation {
         self.set("permissions", denied.unwrap_or_default());
     }
 
-    /// Notes which files are open, by name only, and without those that may not be read.
-    pub async fn look_at_editor(&self, context: &Context) {
-        let Some(editor) = context.workspace.editor() else {
-            return;
-        };
-        let asked = tokio::time::timeout(
-            EDITOR_TIMEOUT,
-            editor.try_call("context.open_files", json!({})),
-        );
-        let Ok(Some(files)) = asked.await else {
-            return;
-        };
-        let places = files
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|it| Some(context.workspace.place(it.as_str()?)));
-        let readable = places
-            .filter(|place| context.gate.may_read(place))
-            .take(MAX_OPEN_FILES);
-        let names: Vec<_> = readable
-            .map(|place| context.workspace.name(&place.resolved))
-            .collect();
-        let text = (!names.is_empty())
-            .then(|| format!("Open files, the latest used first: {}", names.join(", ")));
-        self.set("open files", text.unwrap_or_default());
-    }
-
     /// Takes in the instructions that apply once the file at `path` is worked on.
     pub fn visit(&self, context: &Context, path: &str) {
         let file = context.workspace.place(path).resolved;
@@ -236,9 +203,13 @@ impl Situation {
     }
 }
 
-/// The message that tells of rejected changes. It is no topic: it is told once.
+/// A message about something that has happened. Unlike a topic, it is told once.
+pub fn once(subject: &str, text: &str) -> Entry {
+    Entry::said(tagged(subject, text))
+}
+
 pub fn rejects(note: &str) -> Entry {
-    Entry::said(tagged(REJECTS, note))
+    once(REJECTS, note)
 }
 
 /// The message that tells of files whose unsaved text was lost when an editor ended, if the model
@@ -251,7 +222,7 @@ pub fn lost_edits(context: &Context) -> Option<Entry> {
         "Neovim closed without saving {}. The unsaved edits there are lost, yours included. Read the file again.",
         names.join(", ")
     );
-    Some(Entry::said(tagged("lost edits", &text)))
+    Some(once("lost edits", &text))
 }
 
 pub fn tells_of_rejects(entry: &Entry) -> bool {
@@ -263,7 +234,12 @@ fn tag(topic: &str) -> String {
 }
 
 fn tagged(topic: &str, text: &str) -> String {
-    format!("{}\n{}\n</editor>", tag(topic), text.trim())
+    // The text can quote a file, which must not be able to end the tag and speak as the user.
+    format!(
+        "{}\n{}\n</editor>",
+        tag(topic),
+        text.trim().replace("</editor>", "<\\/editor>")
+    )
 }
 
 /// Models follow a name more surely than a code.

@@ -19,6 +19,7 @@ const BROKEN: &str = "This call was not run: its input was cut off at the output
 /// What came of the calls of one reply.
 pub struct Outcome {
     pub all_succeeded: bool,
+    pub has_new_errors: bool,
     /// The digest of each call's result, in the order of the calls.
     pub results: Vec<Digest>,
 }
@@ -29,10 +30,22 @@ pub async fn run(
     calls: &[ToolCall],
     broken: &[String],
 ) -> Outcome {
-    let (mut all_succeeded, mut digests) = (true, Vec::new());
+    let (mut all_succeeded, mut has_new_errors, mut digests) = (true, false, Vec::new());
     let side_by_side =
         |a: &ToolCall, b: &ToolCall| turn.tools.is_parallel(a) && turn.tools.is_parallel(b);
+    let written: Vec<_> = calls
+        .iter()
+        .map(|it| {
+            turn.tools
+                .written_file(it)
+                .filter(|_| !broken.contains(&it.id))
+        })
+        .collect();
     for group in calls.chunk_by(side_by_side) {
+        let later = &written[digests.len() + group.len()..];
+        turn.context
+            .checks
+            .expect(later.iter().flatten().cloned().collect());
         for ToolCall { id, .. } in group {
             turn.record(history, Entry::Started { id: id.clone() });
         }
@@ -52,6 +65,7 @@ pub async fn run(
         digests.resize(first + group.len(), Digest::default());
         while let Some((at, result)) = running.next().await {
             all_succeeded &= !result.is_error;
+            has_new_errors |= !result.new_errors.is_empty();
             digests[first + at] = Digest::of(result.text());
             results.early.insert(at, result);
             while results.early.contains_key(&next) {
@@ -62,6 +76,7 @@ pub async fn run(
     }
     Outcome {
         all_succeeded,
+        has_new_errors,
         results: digests,
     }
 }
@@ -127,6 +142,11 @@ async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
     }
     if let (false, Some(path)) = (result.is_error, call.input["file_path"].as_str()) {
         turn.situation.visit(&context, path);
+    }
+    if call.input.get("symbol").is_some() {
+        for path in context.reads.followed() {
+            turn.situation.visit(&context, &path.to_string_lossy());
+        }
     }
     result
 }

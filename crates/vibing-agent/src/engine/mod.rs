@@ -26,7 +26,9 @@ use vibing_llm::{Progress, Provider, Request};
 use vibing_tools::editor::Viewers;
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::Ledger;
-use vibing_tools::registry::{Context, Reads, Registry};
+use vibing_tools::neovim::Checks;
+use vibing_tools::reads::Reads;
+use vibing_tools::registry::{Context, Registry};
 use vibing_tools::shell::{self, Shell};
 use vibing_tools::user::{Answer, Approval, User};
 use vibing_tools::workspace::Workspace;
@@ -46,6 +48,9 @@ pub(crate) use tally::Tally;
 
 /// How long the end of a turn waits for a write that has begun, so that it can name the file.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// How many of the errors that arrive after a check the user is shown.
+const MOST_LATE_ERRORS: usize = 5;
 
 /// Whoever a turn runs for: a chat, an inline action or a parent agent.
 #[async_trait]
@@ -82,6 +87,7 @@ pub struct Conversation {
     pub ledger: Arc<Ledger>,
     pub shell: Arc<Shell>,
     pub reads: Reads,
+    checks: Checks,
     /// The editors that show it.
     pub viewers: Viewers,
     process: CachedProcess,
@@ -93,6 +99,7 @@ impl Conversation {
             ledger: Arc::new(Ledger::open(&app.places.state, &id)),
             shell: Arc::default(),
             reads: Reads::default(),
+            checks: Checks::default(),
             viewers: Viewers::default(),
             process: CachedProcess::default(),
             id,
@@ -133,11 +140,12 @@ pub struct Turn {
     pub context: Context,
     pub situation: Arc<Situation>,
     pub host: Arc<dyn Host>,
-    /// A step that calls only these tools, with success, ends the turn.
+    /// A step that calls only these tools, with success, ends the turn. The first that brings a new
+    /// error is followed by one more.
     pub final_tools: &'static [&'static str],
     pub max_steps: Option<usize>,
-    /// Whether this is the turn that hears of rejected changes, which are told only once.
-    pub reports_rejects: bool,
+    /// False for a subagent, which must not use up what is told only once, such as a reject.
+    pub is_main: bool,
     pub(crate) engine: Arc<dyn Engine>,
     meter: Arc<Meter>,
 }
@@ -189,6 +197,7 @@ impl Turn {
             gate: Arc::new(gate),
             ledger: conversation.ledger.clone(),
             reads: conversation.reads.clone(),
+            checks: conversation.checks.clone(),
             shell: conversation.shell.clone(),
             turn: id,
             output: Arc::new(|_| {}),
@@ -203,7 +212,7 @@ impl Turn {
             tools: Registry::default(),
             final_tools: &[],
             max_steps: None,
-            reports_rejects: true,
+            is_main: true,
             meter: Arc::new(Meter::new(app)),
             app: app.clone(),
             settings,
@@ -233,21 +242,52 @@ impl Turn {
         self.host.event(Event::Entry(entry));
     }
 
+    /// Tells the model of the topics that differ from what it was last told.
+    fn record_news(&self, history: &mut History) {
+        if let Some(entry) = self.situation.news(history.told()) {
+            self.record(history, entry);
+        }
+    }
+
     /// Tells the model what has changed since it was last told.
-    pub fn brief(&self, history: &mut History) {
+    pub async fn brief(&self, history: &mut History) {
         let rejected = self
-            .reports_rejects
+            .is_main
             .then(|| self.context.ledger.take_note())
             .flatten();
         let rejected = rejected.as_deref().map(context::rejects);
-        for entry in self
-            .situation
-            .news(history.told())
+        self.record_news(history);
+        for entry in rejected
             .into_iter()
-            .chain(rejected)
             .chain(context::lost_edits(&self.context))
         {
             self.record(history, entry);
+        }
+        let late = self.context.checks.late(&self.context).await;
+        for error in late
+            .iter()
+            .flat_map(|it| &it.new_errors)
+            .take(MOST_LATE_ERRORS)
+        {
+            self.host.event(Event::Note(error.clone()));
+        }
+        let jobs = if self.is_main {
+            shell::ended_jobs(&self.context).await
+        } else {
+            None
+        };
+        let news = [
+            (
+                "changed files",
+                vibing_tools::reads::news(&self.context).await,
+            ),
+            ("check", late.map(|it| it.text)),
+            ("jobs", jobs),
+        ];
+        for (subject, text) in news {
+            if let Some(text) = text {
+                self.record(history, context::once(subject, &text));
+            }
         }
     }
 
@@ -272,7 +312,7 @@ impl Turn {
         history: &mut History,
         said: impl IntoIterator<Item = Entry>,
     ) -> Result<()> {
-        self.brief(history);
+        self.brief(history).await;
         for entry in said {
             self.record(history, entry);
         }

@@ -22,6 +22,7 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
     let window = turn.provider.model(&turn.settings.model).context_window;
     let share = |tokens: u64| tokens as f64 / window as f64;
     let (mut setbacks, mut max_tokens, mut paused) = (0, None, false);
+    let mut has_repaired = false;
     let mut watchdog = Watchdog::default();
     for _ in 0..turn.max_steps.unwrap_or(usize::MAX) {
         turn.meter.check(turn.host.as_ref()).await?;
@@ -30,8 +31,9 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
             if share(history.tokens()) > NEARLY_FULL {
                 compact::run(turn, history, "").await?;
             }
-            turn.brief(history);
+            turn.brief(history).await;
             while let Some(entry) = turn.host.steering(turn).await {
+                turn.record_news(history);
                 turn.record(history, entry);
             }
         }
@@ -59,7 +61,11 @@ pub async fn run(turn: &Turn, history: &mut History) -> Result<()> {
                 return Ok(());
             }
             Stop::Done => return Ok(()),
-            Stop::ToolUse if outcome.all_succeeded && calls.iter().all(is_final) => return Ok(()),
+            Stop::ToolUse if outcome.all_succeeded && calls.iter().all(is_final) => {
+                if !outcome.has_new_errors || std::mem::replace(&mut has_repaired, true) {
+                    return Ok(());
+                }
+            }
             Stop::ToolUse if broken_calls.is_empty() => {
                 setbacks = 0;
                 continue;
@@ -120,7 +126,7 @@ async fn request(turn: &Turn, history: &mut History, max_tokens: Option<u64>) ->
             ErrorKind::TooLong if !compacted && history.messages().len() > 1 => {
                 compacted = true;
                 compact::run(turn, history, "").await?;
-                turn.brief(history);
+                turn.brief(history).await;
                 continue;
             }
             _ => return Err(error.into()),

@@ -12,7 +12,9 @@ use vibing_core::history::{Entry, History};
 use vibing_core::message::{Role, Secrecy, ToolResult, ToolSpec};
 use vibing_core::policy::Access;
 use vibing_tools::gate::Narrowing;
-use vibing_tools::registry::{Context, Prepared, Reads, Tool, ToolError, spec};
+use vibing_tools::neovim::Checks;
+use vibing_tools::reads::Reads;
+use vibing_tools::registry::{Context, Prepared, Tool, ToolError, spec};
 use vibing_tools::user::{Answer, Approval, User};
 
 use crate::context::{Extension, Kind};
@@ -85,6 +87,7 @@ impl Tool for Agent {
             turn.context
                 .gate
                 .set_read_only(Some("this subagent is read-only".into()));
+            turn.tools = turn.tools.for_read_only(&turn.context.gate);
         }
         let model = input.model.or(defined.and_then(|it| it.head.model.clone()));
         turn.settings.model = model
@@ -145,7 +148,8 @@ impl Agent {
         });
         turn.max_steps = Some(head.max_turns.unwrap_or(MAX_STEPS));
         turn.context.reads = Reads::default();
-        turn.reports_rejects = false;
+        turn.context.checks = Checks::default();
+        turn.is_main = false;
         turn.engine = turn.engine.apart();
         let mode = head
             .permission_mode

@@ -52,6 +52,10 @@ impl Tool for Memory {
         format!("{:?} {}", input.operation, input.text)
     }
 
+    fn suits_read_only(&self) -> bool {
+        false
+    }
+
     async fn prepare<'a>(
         &'a self,
         input: Input,

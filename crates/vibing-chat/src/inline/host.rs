@@ -30,6 +30,8 @@ pub struct InlineHost {
     pub reply: Mutex<Reply>,
     /// Whether the model has said anything, beside calling tools.
     pub spoke: Mutex<bool>,
+    /// Whether a change has brought an error, which the model is then asked to fix.
+    pub is_repairing: Mutex<bool>,
 }
 
 impl InlineHost {
@@ -41,6 +43,7 @@ impl InlineHost {
             grown: Notify::new(),
             reply: Mutex::new(Reply::new(&caller.app)),
             spoke: Mutex::default(),
+            is_repairing: Mutex::default(),
         }
     }
 
@@ -97,6 +100,9 @@ impl Host for InlineHost {
             Event::Retry { reason, .. } => self.progress(&reason),
             Event::ToolStarted { name, summary, .. } => {
                 self.progress(&format!("{name}({summary})"))
+            }
+            Event::ToolFinished { result, .. } => {
+                *self.is_repairing.lock() |= !result.new_errors.is_empty()
             }
             Event::Entry(Entry::Reply { message, .. }) => {
                 *self.spoke.lock() |= !message.text().trim().is_empty()

@@ -108,7 +108,7 @@ impl Actions {
 /// A question about the target `id` as a message for a chat. `None` unless the rules let that text
 /// be read with nobody asked.
 pub async fn quote(app: &App, id: u64, root: &Path, question: &str) -> Result<Option<String>> {
-    let source = Source::read(app, id, false).await?;
+    let source = Source::fetch(app, id, false, true).await?;
     let settings = Settings::configured(app, root);
     let gate = Gate::unasked(settings.gate_setup(app, "inline", Arc::new(Absent)))?;
     let place = source.place(&app.workspace(&settings.folder));

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -13,6 +14,7 @@ use tokio_util::task::TaskTracker;
 use vibing_core::merge;
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::Access;
+use vibing_tools::neovim::Change;
 use vibing_tools::registry::{Context, Prepared, Tool, ToolError, spec};
 
 use super::source::{Shape, Source, ask_editor};
@@ -25,11 +27,15 @@ pub const INSERT: &str = "InsertAfter";
 pub struct Put {
     /// [`REPLACE`] or [`INSERT`].
     pub name: &'static str,
+    /// False if the user applies a proposal, which goes in as it is.
+    pub is_models: bool,
     pub app: Arc<App>,
     pub id: u64,
     pub source: Arc<Source>,
     /// Holds each change until it is in the ledger, whatever becomes of the turn.
     pub changes: TaskTracker,
+    /// Set once a result is in the buffer.
+    pub is_placed: Arc<AtomicBool>,
     /// Ends the action. The model can do nothing about a target that is lost.
     pub abort: UnboundedSender<Error>,
 }
@@ -69,13 +75,24 @@ impl Tool for Put {
         }
     }
 
+    fn written_file(&self, _: &Input) -> Option<String> {
+        self.is_models.then(|| self.source.name.clone())
+    }
+
     async fn prepare<'a>(
         &'a self,
         input: Input,
         context: &'a Context,
     ) -> Result<Prepared<'a>, ToolError> {
         let source = &self.source;
-        let text = input.text.replace("\r\n", "\n");
+        let mut text = input.text.replace("\r\n", "\n");
+        if self.is_models
+            && self.name == REPLACE
+            && source.starts_a_line()
+            && !self.is_placed.load(Relaxed)
+        {
+            text.insert_str(0, lost_indent(&source.text, &text));
+        }
         let (rows, lines) = (source.last - source.first + 1, text.lines().count());
         let fits = lines <= 1 || lines == rows || text.split('\n').count() == rows;
         if self.name == REPLACE && source.shape == Shape::Block && !fits {
@@ -83,7 +100,7 @@ impl Tool for Put {
                 "The block has {rows} rows, and this has {lines} lines. Give one for each row, or one for all."
             )));
         }
-        let shown = text.clone();
+        let (shown, revises) = (text.clone(), self.is_placed.load(Relaxed));
         let preview = move || {
             let old = format!("{}\n", source.text);
             let kept = if self.name == REPLACE { "" } else { &old };
@@ -96,12 +113,31 @@ impl Tool for Put {
             ))
         };
         let run = async move {
-            let change = self.changes.spawn(self.clone().make(context.clone(), text));
+            if self.is_models {
+                let path = &source.place(&context.workspace).resolved;
+                context
+                    .checks
+                    .before(
+                        context,
+                        &[Change {
+                            path,
+                            before: None,
+                            after: None,
+                        }],
+                    )
+                    .await;
+            }
+            let change = self
+                .changes
+                .spawn(self.clone().make(context.clone(), text, revises));
             if let Err(error) = change.await? {
                 self.abort.send(error).ok();
                 std::future::pending::<()>().await;
             }
-            Ok(ToolResult::ok("Changed in the buffer, which is not saved."))
+            self.is_placed.store(true, Relaxed);
+            Ok(ToolResult::ok(format!(
+                "Changed in the buffer, which is not saved. If the text has brought an error, give all of it again with {REPLACE}."
+            )))
         };
         let write = Access::Write(source.place(&context.workspace));
         Ok(Prepared::new(vec![write], run).preview(preview))
@@ -109,22 +145,24 @@ impl Tool for Put {
 }
 
 impl Put {
-    async fn make(self, context: Context, text: String) -> Result<()> {
-        let arguments = json!({ "id": self.id, "replace": self.name == REPLACE, "text": text });
+    async fn make(self, context: Context, text: String, revises: bool) -> Result<()> {
+        let arguments = json!({ "id": self.id, "replace": self.name == REPLACE, "text": text, "revises": revises });
         let made: Made = ask_editor(&self.app, "inline.put", arguments).await?;
+        let (path, recording) = (made.path.clone(), context.clone());
         let record = move || {
             let decode = |text| BASE64_STANDARD.decode(text).map_err(Error::refused);
             let (before, after) = (decode(made.before)?, decode(made.after)?);
             if before == after {
-                return Ok(());
+                return Ok((before, after));
             }
-            let adopted = (context.ledger).adopt(
-                &context.workspace,
-                &context.turn,
-                &made.path,
-                &before,
-                &after,
-            );
+            let Context {
+                ledger,
+                workspace,
+                turn,
+                ..
+            } = &recording;
+            let adopted = ledger.adopt(workspace, turn, &made.path, &before, &after);
+            let adopted = adopted.map(|()| (before, after));
             adopted.map_err(|error| {
                 Error::refused(format!(
                     "The change is made, but only u can take it back, as the ledger cannot be written: {error}"
@@ -132,6 +170,61 @@ impl Put {
             })
         };
         let recorded = tokio::task::spawn_blocking(record).await;
-        recorded.map_err(Error::refused)?
+        let (before, after) = recorded.map_err(Error::refused)??;
+        if self.is_models && path.is_absolute() {
+            let change = Change {
+                path: &path,
+                before: Some(&before),
+                after: Some(&after),
+            };
+            context.checks.after(&context, &[change]).await;
+        }
+        Ok(())
+    }
+}
+
+/// The indent of `old`'s first line, if `new` lacks it though its other lines have kept theirs. Models
+/// often trim the start of their text.
+fn lost_indent<'a>(old: &'a str, new: &str) -> &'a str {
+    fn indent(line: &str) -> &str {
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+    let later = |text: &str| {
+        Vec::from_iter(
+            text.lines()
+                .skip(1)
+                .filter(|it| !it.trim().is_empty())
+                .map(|it| indent(it).len()),
+        )
+    };
+    let (wanted, first, rest) = (
+        indent(old),
+        new.lines().next().unwrap_or_default(),
+        later(new),
+    );
+    let least = later(old).into_iter().fold(wanted.len(), usize::min);
+    let opens_block = first.trim_end().ends_with([':', '{', '(', '[']);
+    let is_lost = !first.is_empty()
+        && indent(first).is_empty()
+        && new.trim_end() != old.trim()
+        && rest.iter().all(|it| *it >= least)
+        && rest
+            .first()
+            .is_none_or(|it| !opens_block || *it > wanted.len());
+    if is_lost { wanted } else { "" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::lost_indent;
+
+    #[test]
+    fn an_indent_is_restored_unless_the_text_was_meant_to_move() {
+        assert_eq!(lost_indent("\ta = 1", "a = 2\n"), "\t");
+        assert_eq!(lost_indent("  if a:\n    b", "if c:\n    b\n  d"), "  ");
+        assert_eq!(lost_indent("  if a:\n    b", "if c:\n  b"), "");
+        assert_eq!(lost_indent("  a\n  b", "a\nb"), "");
+        assert_eq!(lost_indent("  a", "a\n"), "");
+        assert_eq!(lost_indent("  a", ""), "");
     }
 }

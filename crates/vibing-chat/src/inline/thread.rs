@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde_json::json;
@@ -17,13 +18,14 @@ use vibing_core::policy::{Access, Place};
 use vibing_core::secrets::{KnownSecrets, Scanner};
 use vibing_protocol::{Action, InlineEnding, Task};
 use vibing_tools::gate::{Gate, Refusal};
+use vibing_tools::neovim::Checks;
 use vibing_tools::workspace::Workspace;
 
 use super::host::InlineHost;
 use super::put::{self, Put};
 use super::queue::Ticket;
 use super::record::{Exchange, Record};
-use super::review::{BranchDiff, Proposals, Propose};
+use super::review::{self, BranchDiff, Proposals, Propose};
 use super::source::Source;
 use super::task;
 use crate::client::Caller;
@@ -58,6 +60,7 @@ struct Run {
     host: Arc<InlineHost>,
     proposals: Proposals,
     changes: TaskTracker,
+    is_placed: Arc<AtomicBool>,
     abort: UnboundedSender<Error>,
 }
 
@@ -103,6 +106,7 @@ impl Thread {
             host: Arc::new(InlineHost::new(caller, task.id, streams)),
             proposals: Proposals::default(),
             changes: TaskTracker::new(),
+            is_placed: Arc::default(),
             abort,
         };
         let conversation = self.conversation.clone();
@@ -151,6 +155,7 @@ impl Thread {
                 time,
                 message: match task.action {
                     Action::FollowUp => words,
+                    _ if source.is_left_out => words,
                     _ => format!("{words}\n\n`{location}`"),
                 },
                 reply: match &self.secrets {
@@ -172,7 +177,8 @@ impl Thread {
         (ending, recorded)
     }
 
-    /// Lets writes end, and after an `error` takes them back. Returns the files that stay changed.
+    /// Lets writes end, and after an `error` takes them back, unless only the repair of a result
+    /// has failed. Returns the files that stay changed.
     async fn settle(&self, run: &Run, error: Option<&mut String>) -> Vec<PathBuf> {
         let Conversation { ledger, shell, .. } = &self.conversation;
         shell.stop_all();
@@ -181,7 +187,8 @@ impl Thread {
             .await
             .ok();
         let changed = ledger.changed_in(&run.id);
-        let Some(error) = error.filter(|_| !changed.is_empty()) else {
+        let has_result = run.is_placed.load(Relaxed) && *run.host.is_repairing.lock();
+        let Some(error) = error.filter(|_| !changed.is_empty() && !has_result) else {
             return changed;
         };
         let turns = std::slice::from_ref(&run.id);
@@ -199,7 +206,7 @@ impl Thread {
         let read_only = task.action.is_read_only();
         let source = match &self.source {
             Some(source) => source.clone(),
-            None => Arc::new(Source::read(&self.app, task.id, !read_only).await?),
+            None => Arc::new(Source::read(&self.app, task).await?),
         };
         let turn = self.open(task, run, &source).await?;
         self.source = Some(source.clone());
@@ -212,6 +219,22 @@ impl Thread {
             true => None,
             false => Some(context::compose(&turn, &draft).await?),
         };
+        let shown = match self.history {
+            Some(_) => String::new(),
+            None if source.is_left_out => {
+                let diff = review::opening(&turn, &task.instruction).await?;
+                let is_named = !source.name.is_empty()
+                    && turn.context.gate.may_read(&source.place(&self.workspace));
+                let open = is_named.then(|| {
+                    format!(
+                        "\n\nThe user has {} open. Read it if they mean that.",
+                        source.file(&self.workspace)
+                    )
+                });
+                diff + &open.unwrap_or_default()
+            }
+            None => source.description(&self.workspace, read_only),
+        };
         let history = self.history.get_or_insert_with(|| {
             let prompt = match read_only {
                 true => include_str!("ask.md"),
@@ -219,11 +242,10 @@ impl Thread {
             };
             let prefix = turn.situation.prefix_with(prompt, turn.tools.specs());
             let mut history = History::new(Arc::new(prefix));
-            let shown = Entry::said(source.description(&self.workspace));
-            turn.record(&mut history, shown);
+            turn.record(&mut history, Entry::said(shown));
             history
         });
-        let request = task::request(task.action).map(Entry::said);
+        let request = task::request(task).map(Entry::said);
         turn.run(history, request.into_iter().chain(said)).await
     }
 
@@ -232,7 +254,7 @@ impl Thread {
         let mut turn =
             tools::open_turn(app, &self.conversation, run.id.clone(), settings, host).await?;
         let (gate, place) = (&turn.context.gate, source.place(&self.workspace));
-        if self.source.is_none() {
+        if self.source.is_none() && !source.is_left_out {
             self.secrets = authorise(gate, &place, source)
                 .await
                 .map_err(Error::refused)?;
@@ -241,16 +263,20 @@ impl Thread {
         let mut tools = turn.tools.subset(|name| !CHAT_TOOLS.contains(&name));
         if task.action.is_read_only() {
             gate.set_read_only(Some(READ_ONLY.into()));
+            tools = tools.for_read_only(gate);
             tools.add(BranchDiff(turn.clone()));
             tools.add(Propose {
                 source: source.clone(),
                 proposals: run.proposals.clone(),
             });
         } else {
+            turn.context.checks = Checks::hasty();
             turn.final_tools = &[put::REPLACE, put::INSERT];
             for &name in turn.final_tools {
                 tools.add(Put {
                     name,
+                    is_models: task.action != Action::Apply,
+                    is_placed: run.is_placed.clone(),
                     app: app.clone(),
                     id: task.id,
                     source: source.clone(),
@@ -273,6 +299,7 @@ impl Thread {
         let source = source.ok_or_else(|| Error::refused("There is no answer to go on from"))?;
         let file = source.file(&self.workspace);
         let opening = match self.secrets {
+            _ if source.is_left_out => self.words.clone(),
             Some(_) => format!("{}\n\n`{}`", self.words, source.location(&file)),
             None => source.quoted(&self.words, &file),
         };

@@ -395,6 +395,7 @@ impl Host for Live {
             let text = self.inner.lock().queued.front().cloned()?;
             match context::compose(turn, &Draft::parse(&text)).await {
                 Ok(entry) => {
+                    context::look_around(turn).await;
                     self.begin_exchange(turn, text);
                     return Some(entry);
                 }

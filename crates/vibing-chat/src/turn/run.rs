@@ -53,9 +53,7 @@ async fn converse(live: &Arc<Live>, settings: Settings, unheard: Vec<Entry>) -> 
         let names = places::names(&turn.context.workspace, &turn.situation.instruction_files);
         live.event(Event::Note(format!("Attached {}", names.join(", "))));
     }
-    if app.options.chat.auto_context {
-        turn.situation.look_at_editor(&turn.context).await;
-    }
+    context::look_around(&turn).await;
     let mut said = context::compose(&turn, &Draft::parse(&live.sent.text)).await?;
     for entry in unheard {
         turn.record(&mut history, entry);

@@ -4,17 +4,20 @@
 //! while its own lines are untouched, whatever has happened around them. Moving those lines or
 //! running a formatter on them does not count as touching them.
 
+mod correction;
 mod locate;
 mod reversal;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
+use std::path::Path;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, TextDiff};
 
+pub use correction::Correction;
 pub use reversal::{Fate, Region, Reversal};
 
 /// A file's bytes, or `None` where there is no file.
@@ -35,6 +38,15 @@ pub fn line_ending(bytes: &[u8]) -> &'static str {
     let crlf = bytes.find_iter("\r\n").count();
     let mostly = crlf > 0 && crlf * 2 > memchr::memchr_iter(b'\n', bytes).count();
     if mostly { "\r\n" } else { "\n" }
+}
+
+/// Whether a change of indentation is an edit in this file's language.
+fn is_indent_significant(path: &Path) -> bool {
+    const BY_INDENT: [&str; 12] = [
+        "Makefile", "coffee", "elm", "fs", "gd", "hs", "md", "nim", "py", "pyi", "yaml", "yml",
+    ];
+    let kind = path.extension().or(path.file_name());
+    BY_INDENT.iter().any(|it| kind == Some(it.as_ref()))
 }
 
 /// A unified diff, for people to read.

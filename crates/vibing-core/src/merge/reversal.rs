@@ -68,12 +68,8 @@ impl<'a> Reversal<'a> {
 
     /// Says which file the text is in. In some languages, a change of indentation is an edit.
     pub fn in_file(self, path: &Path) -> Self {
-        const BY_INDENT: [&str; 12] = [
-            "Makefile", "coffee", "elm", "fs", "gd", "hs", "md", "nim", "py", "pyi", "yaml", "yml",
-        ];
-        let kind = path.extension().or(path.file_name());
         Self {
-            keeps_indent: BY_INDENT.iter().any(|it| kind == Some(it.as_ref())),
+            keeps_indent: super::is_indent_significant(path),
             ..self
         }
     }

@@ -200,7 +200,8 @@ pub enum Api {
 #[serde(default)]
 pub struct Chat {
     pub window: Window,
-    /// Tell the model which files are open.
+    /// Tell the model where you are: the open files, the cursor, the selection, the branch and the
+    /// running language servers.
     pub auto_context: bool,
     /// Where a new entry joins the context list.
     pub context_position: ContextPosition,

@@ -18,6 +18,8 @@ pub struct Site {
     pub home: PathBuf,
     /// Holds the journals and ledgers of all projects, with the text of secret files.
     pub state: PathBuf,
+    /// The part of `state` that holds the long output of this chat's commands, with secrets masked.
+    pub output: Option<PathBuf>,
     /// Further folders in which every change asks: chats, grants, configuration.
     pub protected: Vec<PathBuf>,
     pub autorun: Option<Arc<dyn AutorunFiles>>,
@@ -90,11 +92,17 @@ impl Site {
         (self.sandbox.as_ref()).is_some_and(|it| it.is_dependency(&place.resolved))
     }
 
+    pub fn is_output(&self, place: &Place) -> bool {
+        self.output
+            .as_ref()
+            .is_some_and(|it| place.resolved.starts_with(it))
+    }
+
     /// Whether a file's name or place says that it holds secrets.
     pub fn is_secret(&self, place: &Place) -> bool {
         let is_state =
             place.resolved.starts_with(&self.state) && !self.root.starts_with(&self.state);
-        is_state || builtin::is_secret(place, &self.root)
+        is_state && !self.is_output(place) || builtin::is_secret(place, &self.root)
     }
 
     /// Whether a file is of a kind in which a likely secret should be taken for a real one.

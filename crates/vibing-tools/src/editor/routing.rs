@@ -3,6 +3,7 @@
 //! Work waits for a blocked editor only if that has something that the disk lacks, or if the
 //! operation makes no sense without it.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -272,6 +273,33 @@ impl Editors {
             unless_blocked(&*editor, editor.update_state()).await;
         }
         self.list.all().iter().map(|(_, it)| it.state()).collect()
+    }
+
+    /// The files that have unsaved changes, as last reported, and whether their editor answers now.
+    pub fn modified(&self) -> HashMap<PathBuf, bool> {
+        let mut files = HashMap::new();
+        for (_, editor) in self.list.all() {
+            let answers = !*editor.blocked().borrow();
+            files.extend(
+                editor
+                    .state()
+                    .modified
+                    .iter()
+                    .map(|path| (path.clone(), answers)),
+            );
+        }
+        files
+    }
+
+    /// Whether the editor that [`Self::call`] reaches has reported a buffer for the file.
+    pub fn has_loaded(&self, path: &Path) -> bool {
+        self.primary()
+            .is_some_and(|(_, it)| it.state().loaded.contains(path))
+    }
+
+    /// Whether [`Self::call`] has an editor to go to.
+    pub fn is_present(&self) -> bool {
+        self.primary().is_some()
     }
 
     /// The files whose unsaved changes were lost with an editor, and that none has modified since.

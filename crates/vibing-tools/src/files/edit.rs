@@ -14,7 +14,7 @@ use vibing_core::policy::{Access, Place};
 use super::missing;
 use super::nearest::nearest;
 use super::replace::{ReplaceError, replace, rewrite};
-use crate::neovim::Watch;
+use crate::neovim::Change;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 use crate::workspace::{Document, FileError};
 
@@ -36,13 +36,21 @@ impl Tool for Edit {
     fn spec(&self) -> ToolSpec {
         spec::<EditInput>(
             "Edit",
-            "Replace text in a file that you have read. old_string must match one place exactly, \
-             indentation included, without Read's line numbers. Line endings and encoding are kept.",
+            "Replace text in a file. old_string must match one place exactly, indentation included, \
+             without line numbers. No Read is needed first, except for replace_all.",
         )
     }
 
     fn summary(&self, input: &EditInput) -> String {
         input.file_path.clone()
+    }
+
+    fn written_file(&self, input: &EditInput) -> Option<String> {
+        Some(input.file_path.clone())
+    }
+
+    fn suits_read_only(&self) -> bool {
+        false
     }
 
     async fn prepare<'a>(
@@ -86,6 +94,14 @@ impl Tool for Write {
         input.file_path.clone()
     }
 
+    fn written_file(&self, input: &WriteInput) -> Option<String> {
+        Some(input.file_path.clone())
+    }
+
+    fn suits_read_only(&self) -> bool {
+        false
+    }
+
     async fn prepare<'a>(
         &'a self,
         input: WriteInput,
@@ -127,7 +143,7 @@ impl Intent {
         let place = workspace.place(file);
         let path = place.resolved.clone();
         // Until the call is authorised, a plan looks into no file but those that the model has
-        // read. It fails at once, rather than after a needless question, only where that tells
+        // read or may read. It fails at once, rather than after a needless question, only where that tells
         // nothing that reading would not.
         let plan = match self.plan(&place, context).await {
             Err(error) if context.gate.may_read(&place) => return Err(error),
@@ -138,10 +154,24 @@ impl Intent {
             let (old, new) = &planned.as_ref().ok()?.texts;
             Some(merge::unified(&name, old.as_deref(), Some(new)))
         };
+        let caution = match &plan {
+            Ok(plan) => {
+                context
+                    .caution(&path, plan.document.content(), Some(&plan.content))
+                    .await
+            }
+            Err(_) => None,
+        };
         let run = async move {
             let plan = plan?;
+            let (before, after) = (plan.document.content(), Some(&plan.content[..]));
+            let changes = [Change {
+                path: &path,
+                before,
+                after,
+            }];
+            context.checks.before(context, &changes).await;
             let content = Some(plan.content.clone());
-            let watch = Watch::start(context, &[&plan.document]).await;
             let write = context
                 .ledger
                 .write(workspace, &context.turn, &plan.document, content);
@@ -149,28 +179,45 @@ impl Intent {
             if write.await? {
                 report += " Unsaved: the disk differs, and commands see that.";
             }
-            context.reads.note(&path, &plan.content);
-            Ok(ToolResult::ok(report + &watch.finish().await))
+            context.note_written(&path, before, after);
+            context.checks.after(context, &changes).await;
+            Ok(ToolResult::ok(report))
         };
-        Ok(Prepared::new(vec![Access::Write(place)], run).preview(preview))
+        Ok(Prepared::new(vec![Access::Write(place)], run)
+            .preview(preview)
+            .caution(caution))
     }
 
     async fn plan(&self, place: &Place, context: &Context) -> Result<Plan, ToolError> {
         let (workspace, path) = (&context.workspace, &place.resolved);
         let name = workspace.name(path);
         let seen = context.reads.digest(path);
-        if seen.is_none() && path.is_file() {
-            return Err(FileError::Unread(name).into());
+        let must_read = || match seen {
+            Some(_) => FileError::Stale(name.clone()),
+            None => FileError::Unread(name.clone()),
+        };
+        // Whether a text matches tells as much as reading the file would.
+        let may_go_unread =
+            self.old.as_ref().is_some_and(|it| !it.is_empty()) && context.gate.may_quote(place);
+        if seen.is_none() && !may_go_unread && path.is_file() {
+            return Err(must_read().into());
         }
         let document = workspace.load(path).await?;
-        let text = match (document.content(), seen) {
-            (None, _) => None,
-            (Some(_), None) => return Err(FileError::Unread(name).into()),
-            (Some(now), Some(seen)) if Digest::of(now) != seen => {
-                return Err(FileError::Stale(name).into());
-            }
-            (Some(now), _) => Some(workspace.decode(&document, now).await?.into_owned()),
+        let text = match document.content() {
+            Some(now) => Some(workspace.decode(&document, now).await?.into_owned()),
+            None => None,
         };
+        let is_read = document
+            .content()
+            .is_none_or(|now| seen == Some(Digest::of(now)));
+        if !is_read
+            && (!may_go_unread
+                || context
+                    .gate
+                    .is_secret(place, text.as_deref().unwrap_or_default()))
+        {
+            return Err(must_read().into());
+        }
         let (new, report) = match (self.old.as_deref(), &text) {
             (None | Some(""), None) => (self.new.clone().into(), format!("Created {name}.")),
             (Some(_), None) => return Err(missing::error(context, path).await),
@@ -183,6 +230,12 @@ impl Intent {
             (None | Some(""), Some(text)) => (rewrite(text, &self.new), format!("Wrote {name}.")),
             (Some(old), Some(text)) => match replace(text, old, &self.new, self.all) {
                 Ok((new, 1)) => (new, format!("Edited {name}.")),
+                Ok((_, count)) if !is_read => {
+                    return Err(ToolError(format!(
+                        "old_string matches {count} places, and {}",
+                        must_read()
+                    )));
+                }
                 Ok((new, count)) => (new, format!("Edited {name} in {count} places.")),
                 // An error is saved in the chat, so it must not quote a secret file.
                 Err(error @ ReplaceError::NotFound)

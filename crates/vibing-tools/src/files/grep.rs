@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bstr::ByteSlice;
+use futures::future::join_all;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -21,13 +22,18 @@ use vibing_core::secrets::MODEL_MASK;
 use super::walk::{Found, Walk, Walked, with_literal_folders, with_notes};
 use crate::output::{OUTPUT_LIMIT, shown};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
-use crate::workspace::disk;
+use crate::syntax::{Language, Outline};
+use crate::workspace::{blocking, disk};
 
 const DEFAULT_LINES: usize = 250;
 /// In bytes.
 const LONGEST_LINE: usize = 500;
 /// As much as the searcher looks at to tell that a slice is binary.
 const SMALL_FILE: usize = 64 << 10;
+/// In bytes.
+const MOST_PARSED: usize = 512 << 10;
+
+type Texts = HashMap<PathBuf, Vec<u8>>;
 
 pub struct Grep;
 
@@ -50,6 +56,7 @@ pub struct Input {
     #[serde(rename = "-C", alias = "context")]
     around: Option<usize>,
     #[serde(rename = "-n")]
+    #[schemars(skip)]
     numbers: Option<bool>,
     #[serde(rename = "-i")]
     ignore_case: Option<bool>,
@@ -79,8 +86,8 @@ impl Tool for Grep {
     fn spec(&self) -> ToolSpec {
         spec::<Input>(
             "Grep",
-            "Search file contents, unsaved buffers included, with ripgrep's regex syntax and \
-             flags. Skips binaries and what git ignores.",
+            "Search file contents with ripgrep's regex syntax and flags. Content comes by file, under \
+             the [function or type] that holds them. Skips binaries and what git ignores.",
         )
     }
 
@@ -128,7 +135,11 @@ impl Tool for Grep {
         };
         Ok(Prepared::new(vec![Access::Read(place)], async move {
             let Walked { mut files, notes } = walk.run(context, visitor).await?;
-            let secrecy = mask(input.on_page(&mut files), context).await?;
+            let page = input.on_page(&mut files);
+            let paths = page.iter().map(|(path, _)| path.clone()).collect();
+            let texts = context.workspace.texts(paths).await?;
+            let secrecy = mask(page, &texts, context);
+            add_outlines(page, texts).await;
             let files = files.into_iter();
             let files = files.map(|(path, hits)| (context.workspace.name(&path), hits));
             Ok(ToolResult::ok(with_notes(input.report(files), &notes)).with(secrecy))
@@ -139,12 +150,8 @@ impl Tool for Grep {
 /// Masks the secrets in the lines that were found. A key is only recognised together with the lines
 /// around it, so each file is scanned whole. A secret file is here only with the user's consent, and
 /// is left as it is.
-async fn mask(files: &mut [(PathBuf, Hits)], context: &Context) -> Result<Secrecy, ToolError> {
-    if files.is_empty() {
-        return Ok(Secrecy::Masked);
-    }
-    let paths = files.iter().map(|(path, _)| path.clone()).collect();
-    let (texts, mut secrecy) = (context.workspace.texts(paths).await?, Secrecy::Masked);
+fn mask(files: &mut [(PathBuf, Hits)], texts: &Texts, context: &Context) -> Secrecy {
+    let mut secrecy = Secrecy::Masked;
     for (path, hits) in files {
         let place = context.workspace.place(&path.to_string_lossy());
         if context.gate.site().is_secret(&place) {
@@ -153,6 +160,8 @@ async fn mask(files: &mut [(PathBuf, Hits)], context: &Context) -> Result<Secrec
             && let (masked, 1..) =
                 (context.gate.scanner_for(&place, &text)).mask_bytes(&text, MODEL_MASK)
         {
+            // The name of a test is a string, which could be the secret.
+            hits.has_secret = true;
             let lines = (1..).zip(masked.lines().zip(text.lines()));
             let changed = lines.filter(|(_, (new, old))| new != old);
             let changed: HashMap<_, _> = changed.map(|(number, (new, _))| (number, new)).collect();
@@ -166,7 +175,21 @@ async fn mask(files: &mut [(PathBuf, Hits)], context: &Context) -> Result<Secrec
             }
         }
     }
-    Ok(secrecy)
+    secrecy
+}
+
+/// Parses the first files, as far as that stays quick.
+async fn add_outlines(files: &mut [(PathBuf, Hits)], mut texts: Texts) {
+    let mut room = MOST_PARSED;
+    let parses = files.iter_mut().filter_map(|(path, hits)| {
+        let text = texts
+            .remove(path)
+            .filter(|_| Language::of(path).is_some() && !hits.has_secret)?;
+        room = room.checked_sub(text.len())?;
+        let path = path.clone();
+        Some(async { hits.outline = blocking(move || Outline::of(&path, &text)).await })
+    });
+    join_all(parses.collect::<Vec<_>>()).await;
 }
 
 /// Globs are separated by spaces, or by commas outside braces.
@@ -277,26 +300,54 @@ impl Input {
         &mut files[first..ends.len().min(last + 1)]
     }
 
+    /// Each line that was found in a file, after the headings that it needs on a page that starts at
+    /// line `first`.
+    fn lines(&self, name: &str, hits: &Hits, first: usize) -> Vec<String> {
+        let mut named = None;
+        let lines = hits.lines.iter().enumerate().map(|(at, line)| {
+            let mut shown = String::new();
+            if at == first {
+                (shown, named) = (format!("{name}\n"), None);
+            }
+            // A line near a match goes under the heading of that match.
+            let near = hits.lines[at..]
+                .iter()
+                .zip(line.number..)
+                .take_while(|(it, next)| it.number == *next);
+            let mut near = near
+                .map(|it| it.0)
+                .take(self.before.or(self.around).unwrap_or(0) + 1);
+            let found = near
+                .find(|it| it.mark == ':')
+                .or((at == first).then_some(line));
+            let symbol = found.map_or(named, |it| hits.outline.enclosing(it.number as usize));
+            match symbol {
+                _ if symbol == named => {}
+                Some(it) => shown += &format!("[{} {}-{}]\n", it.full_name(), it.first, it.last),
+                None => shown += "[top level]\n",
+            }
+            named = symbol;
+            if self.numbers != Some(false) {
+                shown += &format!("{}{}", line.number, line.mark);
+            }
+            shown + &line.text
+        });
+        lines.collect()
+    }
+
     fn report(&self, files: impl Iterator<Item = (String, Hits)>) -> String {
         let (offset, limit) = self.page();
         let (mut report, mut total, mut next) = (String::new(), 0, offset);
-        let describe = |Line {
-                            mark, number, text, ..
-                        }: &Line| match self.numbers {
-            Some(false) => format!("{mark}{text}"),
-            _ => format!("{mark}{number}{mark}{text}"),
-        };
         for (name, hits) in files {
-            // What follows the file's name on each line of output.
             let lines = match self.mode() {
-                Mode::Content => hits.lines.iter().map(describe).collect(),
-                Mode::FilesWithMatches => vec![String::new()],
-                Mode::Count => vec![format!(":{}", hits.matches)],
+                Mode::Content => self.lines(&name, &hits, offset.saturating_sub(total)),
+                Mode::FilesWithMatches => vec![name],
+                Mode::Count => vec![format!("{name}:{}", hits.matches)],
             };
             for line in &lines {
-                let fits = report.len() + name.len() + line.len() < OUTPUT_LIMIT - 100;
+                let fits = report.len() + line.len() < OUTPUT_LIMIT - 100;
                 if total == next && next - offset < limit && fits {
-                    report.extend([&name, line, "\n"]);
+                    report.extend([line, "\n"]);
                     next += 1;
                 }
                 total += 1;
@@ -319,6 +370,8 @@ struct Hits {
     lines: Vec<Line>,
     /// Lines that could not be on the page, whatever other files hold.
     left_out: usize,
+    has_secret: bool,
+    outline: Outline,
 }
 
 struct Line {

@@ -9,9 +9,11 @@ mod missing;
 mod nearest;
 mod read;
 mod replace;
+pub(crate) mod symbol;
 mod walk;
 
 pub use ignores::walker;
+pub use read::overview;
 
 use crate::registry::Registry;
 

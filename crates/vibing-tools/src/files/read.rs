@@ -1,33 +1,68 @@
 //! The Read tool.
 
+use std::borrow::Cow;
 use std::io;
+use std::path::Path;
 
 use async_trait::async_trait;
 use bstr::ByteSlice;
+use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use vibing_core::chat::frontmatter::BOM;
+use vibing_core::digest::Digest;
 use vibing_core::merge;
-use vibing_core::message::{ToolResult, ToolSpec};
+use vibing_core::message::{Secrecy, ToolResult, ToolSpec};
 use vibing_core::policy::{Access, Hiding, Place};
 
-use super::{large, missing};
-use crate::output::{Page, media, numbered};
+use super::{large, missing, symbol};
+use crate::output::{Page, listing, media, numbered, pdf};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
+use crate::syntax::Outline;
 use crate::workspace::{FileError, blocking};
 
 const MOST_LISTED: usize = 500;
+const MOST_SYMBOLS: usize = 20;
+/// In bytes. The first Read of a longer file gives an overview.
+const LONG: usize = 20_000;
+const OUTLINE_ROOM: usize = 4000;
+const DEFINITIONS_ROOM: usize = 12_000;
+/// In lines.
+const SHORT_PAGE: usize = 40;
 const NOT_UTF8: &str = "[Not UTF-8: leave the bytes shown as \u{fffd} out of any edit.]\n";
 
 pub struct Read;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Input {
-    file_path: String,
+    file_path: Option<String>,
+    /// As count or Shelf.count, or several with commas. Needs no file_path
+    symbol: Option<String>,
     /// First line, from 1
     offset: Option<usize>,
-    /// Number of lines; default 2000
+    /// Number of lines
     limit: Option<usize>,
+    /// Of a PDF, as 1-5
+    #[schemars(with = "Option<String>")]
+    pages: Option<Value>,
+}
+
+impl Input {
+    fn symbol(&self) -> Option<&str> {
+        self.symbol.as_deref().filter(|it| !it.trim().is_empty())
+    }
+
+    /// One page may come as a number.
+    fn pages(&self) -> Option<String> {
+        let pages = self.pages.as_ref()?;
+        Some(
+            pages
+                .as_str()
+                .map_or_else(|| pages.to_string(), String::from),
+        )
+        .filter(|it| !it.is_empty())
+    }
 }
 
 #[async_trait]
@@ -37,14 +72,17 @@ impl Tool for Read {
     fn spec(&self) -> ToolSpec {
         spec::<Input>(
             "Read",
-            "Read a text file as numbered lines, view an image or PDF, or list a folder. You get the \
-             editor's unsaved text if there is any. In every tool, a path is absolute or relative to the \
-             working folder.",
+            "Read a file as numbered lines, an image, a PDF or a folder. Or give `symbol` to find and \
+             read a function or type anywhere in the project, with no search. A long file first \
+             gives an outline. In every tool, a path is absolute or relative to the working folder.",
         )
     }
 
     fn summary(&self, input: &Input) -> String {
-        input.file_path.clone()
+        let words = [input.file_path.as_deref(), input.symbol()]
+            .into_iter()
+            .flatten();
+        words.collect::<Vec<_>>().join(" ")
     }
 
     fn is_parallel(&self, _: &Input) -> bool {
@@ -57,11 +95,22 @@ impl Tool for Read {
         context: &'a Context,
     ) -> Result<Prepared<'a>, ToolError> {
         let workspace = &context.workspace;
-        let found = workspace.find(&input.file_path);
-        let place = found.unwrap_or_else(|| workspace.place(&input.file_path));
+        let place = match (input.file_path.as_deref(), input.symbol()) {
+            (None, None) => {
+                return Err(ToolError::new(
+                    "Invalid input: give a `file_path` or a `symbol`",
+                ));
+            }
+            (None | Some(""), Some(_)) => context.whole_project(),
+            (Some(path), _) => workspace
+                .find(path)
+                .unwrap_or_else(|| workspace.place(path)),
+        };
         let accesses = vec![Access::Read(place.clone())];
         Ok(Prepared::new(accesses, async move {
-            if place.resolved.is_dir() {
+            if let Some(names) = input.symbol() {
+                return read_symbols(context, &place, names).await;
+            } else if place.resolved.is_dir() {
                 return list(context, place, Page::new(input.offset, input.limit)).await;
             }
             match read_large(context, &place, &input).await? {
@@ -72,6 +121,44 @@ impl Tool for Read {
     }
 }
 
+async fn read_symbols(
+    context: &Context,
+    place: &Place,
+    names: &str,
+) -> Result<ToolResult, ToolError> {
+    if context.workspace.is_missing(&place.resolved).await {
+        return Err(missing::error(context, &place.resolved).await);
+    }
+    let searches = names
+        .split(',')
+        .map(str::trim)
+        .filter(|it| !it.is_empty())
+        .take(MOST_SYMBOLS)
+        .map(async |name| {
+            symbol::find(context, place, name)
+                .await?
+                .report(context, name, DEFINITIONS_ROOM)
+                .await
+        });
+    let reports = join_all(searches.collect::<Vec<_>>()).await;
+    let is_found = reports.iter().any(Result::is_ok);
+    let reports: Vec<_> = reports
+        .into_iter()
+        .map(|it| it.unwrap_or_else(|error| error.0))
+        .collect();
+    let result = if is_found {
+        ToolResult::ok(reports.join("\n"))
+    } else {
+        ToolResult::error(reports.join("\n"))
+    };
+    let is_secret = context.gate.site().is_secret(place);
+    Ok(result.with(if is_secret {
+        Secrecy::Secret
+    } else {
+        Secrecy::Masked
+    }))
+}
+
 async fn read(context: &Context, place: &Place, input: &Input) -> Result<ToolResult, ToolError> {
     let (workspace, path) = (&context.workspace, &place.resolved);
     let document = workspace.load(path).await?;
@@ -80,37 +167,77 @@ async fn read(context: &Context, place: &Place, input: &Input) -> Result<ToolRes
         return Err(missing::error(context, path).await);
     };
     if let Some(kind) = media::kind(content) {
-        context.reads.note(path, content);
-        let content = content.to_vec();
-        let block = blocking(move || media::block(kind, &content)).await;
-        let block = block.map_err(|why| ToolError(format!("Cannot show {name}: {why}")))?;
-        return Ok(ToolResult::blocks(vec![block]));
+        context.reads.note_digest(path, Digest::of(content));
+        let (content, pages) = (content.to_vec(), input.pages());
+        let result = blocking(move || show_media(kind, &content, pages)).await;
+        return result.map_err(|why| ToolError(format!("Cannot show {name}: {why}")));
     }
     let text = workspace.decode(&document, content).await?;
     if merge::is_binary(&text) {
-        context.reads.note(path, content);
+        context.reads.note_digest(path, Digest::of(content));
         let size = content.len();
         return Err(ToolError(format!(
             "{name} is a binary file of {size} bytes"
         )));
     }
     let secrecy = context.gate.authorise_text("Read", place, &text).await?;
-    context.reads.note(path, content);
-    let mut listing = numbered(
-        text.strip_prefix(BOM).unwrap_or(&text),
-        input.offset,
-        input.limit,
-    );
+    let text = text.strip_prefix(BOM).unwrap_or(&text);
+    let is_whole = input.offset.is_none() && input.limit.is_none();
+    let wants_overview = is_whole && text.len() > LONG && context.reads.is_first_overview(path);
+    let overview = if wants_overview {
+        let (path, text) = (path.clone(), text.to_vec());
+        blocking(move || overview(&path, &text)).await
+    } else {
+        None
+    };
+    let mut listing = if let Some(overview) = overview {
+        context.glimpse(path, content);
+        overview
+    } else {
+        context.note_read(path, content);
+        numbered(text, input.offset, input.limit)
+    };
     if listing.contains('\u{fffd}') && !text.is_utf8() {
         listing += NOT_UTF8;
     }
     if document.unsaved().is_some() {
         listing += "[This is the editor's unsaved text; the file on disk differs.]\n";
     }
-    if *path != workspace.place(&input.file_path).resolved {
+    if *path
+        != workspace
+            .place(input.file_path.as_deref().unwrap_or_default())
+            .resolved
+    {
         listing += &format!("[The file's exact name is {name}, with a special space.]\n");
     }
     Ok(ToolResult::ok(listing).with(secrecy))
+}
+
+/// Blocks.
+fn show_media(
+    kind: media::Kind,
+    content: &[u8],
+    pages: Option<String>,
+) -> Result<ToolResult, String> {
+    let (content, about) = match (kind, pages) {
+        (media::Kind::Pdf, Some(pages)) => {
+            pdf::pages(content, &pages).map(|(pdf, about)| (pdf.into(), Some(about)))?
+        }
+        _ => (Cow::Borrowed(content), None),
+    };
+    Ok(ToolResult::blocks(vec![media::block(kind, &content)?]).with_notes(about))
+}
+
+/// The start of a long file, and an outline of it. `None` if it has no outline to speak of. Blocks.
+pub fn overview(path: &Path, text: &[u8]) -> Option<String> {
+    let outline = Outline::of(path, text).listing(text, OUTLINE_ROOM);
+    (outline.len() > 2).then(|| {
+        let (start, _) = Page::new(None, Some(SHORT_PAGE)).numbered(text.lines_with_terminator());
+        let (total, outline) = (text.lines().count(), listing(outline, MOST_LISTED));
+        format!(
+            "{start}[{total} lines in all. Read on by symbol or by offset and limit, or Read again for the whole file. Its outline:]\n{outline}\n"
+        )
+    })
 }
 
 /// Returns `None` unless it is a large text file that no editor has loaded.

@@ -54,6 +54,16 @@ impl Drop for Stop {
 }
 
 impl Walk {
+    /// Of every file under `place`.
+    pub fn of(place: Place) -> Self {
+        Self {
+            place,
+            globs: Override::empty(),
+            types: Types::empty(),
+            pattern: None,
+        }
+    }
+
     /// Runs a visitor from `visitor` on each thread, and returns what they gave for the files that
     /// may be read, in order of path. Ignored files, links and `.git` are passed over.
     pub async fn run<T, V>(

@@ -30,6 +30,7 @@ pub use wording::visible;
 
 use crate::git::Checkout;
 use crate::sandbox::Sandbox;
+use crate::shell;
 use crate::user::{Answer, Approval, Scope, User};
 use crate::workspace::resolve;
 use lookup::lookup;
@@ -174,6 +175,11 @@ impl Gate {
             folder: resolve(setup.folder),
             home: resolve(setup.home),
             state: resolve(setup.state_dir),
+            output: Some(
+                resolve(setup.state_dir)
+                    .join(shell::OUTPUT_FOLDER)
+                    .join(setup.chat),
+            ),
             protected: protected.map(resolve).collect(),
             autorun: None,
             sandbox: None,
@@ -271,14 +277,38 @@ impl Gate {
         accesses: &[Access],
         preview: impl FnOnce() -> Option<String> + Send,
     ) -> Result<Option<Confinement>, Refusal> {
-        let verdict = self.unless_denied(tool, accesses)?;
+        self.authorise_with(None, tool, accesses, preview).await
+    }
+
+    /// As [`Self::authorise`]. A `caution` is a reason to ask even if the rules allow the call.
+    pub async fn authorise_with(
+        &self,
+        caution: Option<&str>,
+        tool: &str,
+        accesses: &[Access],
+        preview: impl FnOnce() -> Option<String> + Send,
+    ) -> Result<Option<Confinement>, Refusal> {
+        let decide = || match (self.unless_denied(tool, accesses)?, caution) {
+            (verdict, None) => Ok(verdict),
+            (_, Some(caution)) if self.compiled.lock().policy.mode() == PermissionMode::DontAsk => {
+                Err(Refusal(format!(
+                    "{caution} That needs approval, and the mode is dontAsk."
+                )))
+            }
+            (verdict, Some(caution)) if verdict.action == Action::Ask => Ok(Verdict::new(
+                Action::Ask,
+                format!("{caution} {}", verdict.reason),
+            )),
+            (_, Some(caution)) => Ok(Verdict::new(Action::Ask, caution.to_owned())),
+        };
+        let verdict = decide()?;
         if verdict.action == Action::Allow {
             return Ok(verdict.confinement);
         }
         let chat = &self.chat;
         let _turn = chat.asking.lock().await;
         // The answer to the call ahead of this one may have settled it.
-        let verdict = self.unless_denied(tool, accesses)?;
+        let verdict = decide()?;
         if verdict.action == Action::Allow {
             return Ok(verdict.confinement);
         }
@@ -297,9 +327,11 @@ impl Gate {
             Answer::No(why) if !chat.user.is_present() => {
                 Err(Refusal(format!("{reason} Refused: {why}.")))
             }
-            Answer::No(why) if why.trim().is_empty() => {
-                Err(Refusal("The user refused this.".into()))
-            }
+            Answer::No(why) if why.trim().is_empty() => Err(Refusal(
+                format!("The user refused this. {}", caution.unwrap_or_default())
+                    .trim_end()
+                    .into(),
+            )),
             Answer::No(why) => Err(Refusal(format!("The user refused this, saying: {why}"))),
             Answer::Yes(scope) => {
                 if scope != Scope::Once && !grants.is_empty() {

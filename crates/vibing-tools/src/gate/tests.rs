@@ -110,6 +110,7 @@ impl World {
             gate: Arc::new(self.gate("a")),
             ledger: Arc::new(Ledger::open(&self.state, "a")),
             reads: Default::default(),
+            checks: Default::default(),
             shell: Arc::default(),
             turn: "1".into(),
             output: Arc::new(|_| ()),

@@ -32,7 +32,7 @@ pub struct Log {
     damaged: bool,
     pub contents: Contents,
     /// The changes to each file, oldest first.
-    by_path: HashMap<PathBuf, Vec<Arc<Change>>>,
+    pub by_path: HashMap<PathBuf, Vec<Arc<Change>>>,
     pub changes: Vec<Arc<Change>>,
     pub commands: HashMap<u64, Command>,
     states: HashMap<u64, State>,

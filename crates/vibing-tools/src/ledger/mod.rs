@@ -16,6 +16,7 @@ mod layers;
 mod log;
 mod pass;
 mod plan;
+mod recall;
 mod record;
 mod reject;
 mod request;

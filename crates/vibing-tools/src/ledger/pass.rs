@@ -201,13 +201,9 @@ impl<'a> Pass<'a> {
         if targets.is_empty() {
             return Ok(());
         }
-        let (ledger, is_undo, round) = (
-            self.ledger.clone(),
-            self.purpose == Purpose::Undo,
-            self.round,
-        );
+        let (ledger, purpose, round) = (self.ledger.clone(), self.purpose, self.round);
         let (targets, rejections) = blocking(move || {
-            let rejections = record(&ledger, &targets, round, is_undo);
+            let rejections = record(&ledger, &targets, round, purpose);
             (targets, rejections)
         })
         .await;
@@ -224,7 +220,7 @@ impl<'a> Pass<'a> {
             if let Err(error) = result {
                 self.leave(target, |it| &mut it.failures, error.to_string());
                 void.extend(rejection.by);
-                records.extend((!is_undo).then_some(Record::Undo(rejection.path)));
+                records.extend((purpose != Purpose::Undo).then_some(Record::Undo(rejection.path)));
                 continue;
             }
             if layers_of(target).shown().has_buried {
@@ -284,7 +280,7 @@ fn record(
     ledger: &Ledger,
     targets: &[Target],
     round: u64,
-    is_undo: bool,
+    purpose: Purpose,
 ) -> std::io::Result<Vec<Rejection>> {
     let drafts: Vec<_> = targets
         .iter()
@@ -300,13 +296,16 @@ fn record(
                 path: target.path.clone(),
                 parts: found_parts(target),
                 by: own[0].start..own[count - 1].end,
+                is_rewind: purpose == Purpose::Rewind,
             }
         });
         each.collect()
     };
     let drafts = drafts.into_iter().flatten().collect();
     let written = draft::record(&mut ledger.log(), drafts, |written| {
-        let undoable = rejections(written).into_iter().filter(|_| !is_undo);
+        let undoable = rejections(written)
+            .into_iter()
+            .filter(|_| purpose != Purpose::Undo);
         undoable.map(Record::Rejecting).collect()
     })?;
     Ok(rejections(&written))

@@ -237,6 +237,9 @@ pub struct Rejection {
     pub parts: Vec<u64>,
     /// The parts that rejecting them wrote.
     pub by: Range<u64>,
+    /// A rewind passes no judgement on the changes, so the agent may make them again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rewind: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -43,6 +43,10 @@ impl Tool for Remote {
         self.offer.read_only
     }
 
+    fn suits_read_only(&self) -> bool {
+        self.offer.read_only
+    }
+
     async fn prepare<'a>(
         &'a self,
         input: Self::Input,

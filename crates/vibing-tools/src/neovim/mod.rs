@@ -2,6 +2,7 @@
 //!
 //! Lua only asks and shows. Positions, edits, the read rules and all wording are settled here.
 
+mod check;
 mod diagnostics;
 mod lsp;
 mod script;
@@ -13,8 +14,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use diagnostics::Watch;
+pub use check::{Change, Checks, Report};
 
+use crate::output::listing;
 use crate::registry::{Context, Registry, ToolError};
 
 /// How long the editor may take over an operation that it can do at once.
@@ -72,15 +74,6 @@ fn summary(operation: impl serde::Serialize, about: &[Option<&str>]) -> String {
     let operation = serde_json::json!(operation);
     let words = [operation.as_str()].into_iter().chain(about.to_vec());
     words.flatten().collect::<Vec<_>>().join(" ")
-}
-
-/// A list's first `most` lines, and a count of the rest.
-fn listing(mut lines: Vec<String>, most: usize) -> String {
-    if let Some(more @ 1..) = lines.len().checked_sub(most) {
-        lines.truncate(most);
-        lines.push(format!("[{more} more]"));
-    }
-    lines.join("\n")
 }
 
 #[cfg(test)]

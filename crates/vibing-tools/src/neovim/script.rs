@@ -38,6 +38,10 @@ impl Tool for Ex {
         input.command.clone()
     }
 
+    fn suits_read_only(&self) -> bool {
+        false
+    }
+
     async fn prepare<'a>(
         &'a self,
         input: ExInput,
@@ -67,6 +71,10 @@ impl Tool for Lua {
 
     fn summary(&self, input: &LuaInput) -> String {
         input.code.clone()
+    }
+
+    fn suits_read_only(&self) -> bool {
+        false
     }
 
     async fn prepare<'a>(

@@ -35,7 +35,9 @@ pub fn block(kind: Kind, bytes: &[u8]) -> Result<Block, String> {
         json!({ "type": kind, "source": { "type": "base64", "media_type": media_type, "data": data } })
     };
     match kind {
-        Kind::Pdf if bytes.len() > LARGEST_PDF => Err("the PDF is over 20 MB".into()),
+        Kind::Pdf if bytes.len() > LARGEST_PDF => {
+            Err("the PDF is over 20 MB; ask for fewer `pages`".into())
+        }
         Kind::Pdf => Ok(block("document", "application/pdf", bytes)),
         Kind::Image(format) => match shrink(format, bytes).map_err(|error| error.to_string())? {
             Some((format, smaller)) => Ok(block("image", format.to_mime_type(), &smaller)),

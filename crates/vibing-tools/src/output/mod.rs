@@ -1,6 +1,7 @@
 //! What tools show the model: lines, listings and media, each within its limit.
 
 pub(crate) mod media;
+pub(crate) mod pdf;
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -24,6 +25,15 @@ pub fn cap(text: String, limit: usize) -> String {
     let tail = text.ceil_char_boundary(text.len() - limit / 2);
     let (start, end, cut) = (&text[..head], &text[tail..], tail - head);
     format!("{start}\n[… {cut} bytes truncated …]\n{end}")
+}
+
+/// A list's first `most` lines, and a count of the rest.
+pub(crate) fn listing(mut lines: Vec<String>, most: usize) -> String {
+    if let Some(more @ 1..) = lines.len().checked_sub(most) {
+        lines.truncate(most);
+        lines.push(format!("[{more} more]"));
+    }
+    lines.join("\n")
 }
 
 /// A line as the model sees it: without its ending, and cut after `limit` bytes.
@@ -77,7 +87,7 @@ impl Page {
 }
 
 /// Numbered lines from line `offset` on, as many as fit, and where to go on.
-pub(crate) fn numbered(text: &[u8], offset: Option<usize>, limit: Option<usize>) -> String {
+pub fn numbered(text: &[u8], offset: Option<usize>, limit: Option<usize>) -> String {
     let page = Page::new(offset, limit);
     let (listing, next) = page.numbered(text.lines_with_terminator().skip(page.first - 1));
     match text.lines_with_terminator().count() {

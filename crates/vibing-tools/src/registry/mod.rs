@@ -10,9 +10,10 @@ use vibing_core::message::{self, Secrecy, ToolCall, ToolResult, ToolSpec};
 use vibing_core::policy::{Access, ShellCall};
 use vibing_core::secrets::{MODEL_MASK, Scanner};
 
-pub use context::{Context, ReadEntries, Reads};
+pub use context::Context;
 pub use tool::{Prepared, Tool, ToolError, spec};
 
+use crate::gate::Gate;
 use crate::neovim::trust;
 use crate::output::{OUTPUT_LIMIT, cap};
 use crate::sandbox;
@@ -63,6 +64,20 @@ impl Registry {
         }
     }
 
+    /// The tools for a turn that may change nothing, less those that a rule denies outright.
+    pub fn for_read_only(&self, gate: &Gate) -> Self {
+        let denied = gate.in_force().deny;
+        let is_usable = |it: &&Arc<Entry>| {
+            it.tool.suits_read_only()
+                && !denied
+                    .iter()
+                    .any(|rule| rule.eq_ignore_ascii_case(&it.spec.name))
+        };
+        Self {
+            entries: self.entries.iter().filter(is_usable).cloned().collect(),
+        }
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
         let specs = self.entries.iter().map(|entry| entry.spec.clone());
         specs.collect()
@@ -86,11 +101,24 @@ impl Registry {
             .is_some_and(|tool| tool.is_parallel(&call.input))
     }
 
+    /// For a call that edits files, the one that it names. That is empty if it names none.
+    pub fn written_file(&self, call: &ToolCall) -> Option<String> {
+        self.find(call)?.written_file(&call.input)
+    }
+
     /// Dropping the future cancels the call. A write that has begun still completes, and is in the
     /// ledger once [`Ledger::idle`](crate::ledger::Ledger::idle) returns.
     pub async fn call(&self, context: &Context, call: &ToolCall) -> ToolResult {
         let result = self.run(context, call).await;
         let mut result = result.unwrap_or_else(|error| ToolResult::error(error.0));
+        if self.written_file(call).is_some()
+            && let Some(report) = context.checks.finish(context).await
+        {
+            result
+                .content
+                .push(message::text(format!("\n{}", report.text)));
+            result.new_errors = report.new_errors;
+        }
         for block in &mut result.content {
             if message::kind(block) == "text"
                 && let Value::String(text) = &mut block["text"]
@@ -120,11 +148,14 @@ impl Registry {
         let Prepared {
             accesses,
             preview,
+            caution,
             run,
         } = prepared?;
         let gate = &context.gate;
         trust::before_change(context, &call.name, &accesses).await;
-        let confinement = gate.authorise(&call.name, &accesses, preview).await?;
+        let confinement = gate
+            .authorise_with(caution.as_deref(), &call.name, &accesses, preview)
+            .await?;
         let only_reads = confinement
             .as_ref()
             .is_some_and(|it| it.read_only.is_some());

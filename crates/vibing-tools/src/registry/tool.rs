@@ -31,6 +31,16 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    /// For a call that edits files, the one that it names. That is empty if it names none.
+    fn written_file(&self, _input: &Self::Input) -> Option<String> {
+        None
+    }
+
+    /// Whether a turn that may change nothing has any use for it.
+    fn suits_read_only(&self) -> bool {
+        true
+    }
+
     /// Says what the call would do. Nothing is authorised yet, so this must have no effect, and an
     /// error from it must reveal nothing that a rule could protect.
     async fn prepare<'a>(
@@ -44,6 +54,7 @@ pub trait Tool: Send + Sync + 'static {
 pub struct Prepared<'a> {
     pub(super) accesses: Vec<Access>,
     pub(super) preview: Box<dyn FnOnce() -> Option<String> + Send + 'a>,
+    pub(super) caution: Option<String>,
     pub(super) run: Box<dyn FnOnce(Option<Confinement>) -> Running<'a> + Send + 'a>,
 }
 
@@ -69,8 +80,14 @@ impl<'a> Prepared<'a> {
         Self {
             accesses,
             preview: Box::new(|| None),
+            caution: None,
             run: Box::new(|confinement| Box::pin(run(confinement))),
         }
+    }
+
+    /// A reason to ask the user, whatever the rules allow.
+    pub fn caution(self, caution: Option<String>) -> Self {
+        Self { caution, ..self }
     }
 
     /// The unified diff to show, should the user be asked.
@@ -138,6 +155,10 @@ pub(super) trait Untyped: Send + Sync {
 
     fn is_parallel(&self, input: &Value) -> bool;
 
+    fn written_file(&self, input: &Value) -> Option<String>;
+
+    fn suits_read_only(&self) -> bool;
+
     async fn prepare<'a>(
         &'a self,
         input: &Value,
@@ -153,6 +174,14 @@ impl<T: Tool> Untyped for T {
 
     fn is_parallel(&self, input: &Value) -> bool {
         parse(input).is_ok_and(|input| Tool::is_parallel(self, &input))
+    }
+
+    fn written_file(&self, input: &Value) -> Option<String> {
+        Tool::written_file(self, &parse(input).ok()?)
+    }
+
+    fn suits_read_only(&self) -> bool {
+        Tool::suits_read_only(self)
     }
 
     async fn prepare<'a>(

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,6 +17,7 @@ use super::Background;
 use super::confined::{self, Confined};
 use super::job::{FLOOD, Job, State};
 use super::review::{ReviewIfCancelled, review};
+use super::spill;
 use crate::ledger::Unfinished;
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
 
@@ -27,9 +29,9 @@ pub struct Bash;
 #[derive(Deserialize, JsonSchema)]
 pub struct Input {
     command: Option<String>,
-    /// In ms: 120000 unless given, 600000 at most.
+    /// In ms, default 120000. It then goes on as a job.
     timeout: Option<u64>,
-    /// Return at once, with a job number.
+    /// Return at once, with a job number. You are told when it ends.
     run_in_background: Option<bool>,
     /// Instead of command: get this job's new output, waiting up to timeout for its end.
     job: Option<u32>,
@@ -61,8 +63,7 @@ impl Tool for Bash {
         spec::<Input>(
             "Bash",
             "Run a bash command. Each call starts afresh in the working folder, with no stdin. \
-             Long output loses its middle. It sees files on disk, not unsaved buffers. Use Read, \
-             Edit, Glob and Grep for files. By default it runs unasked in a sandbox, which can \
+             By default it runs unasked in a sandbox, which can \
              change the project and a /tmp that only commands see, and has toolchains but no secrets, \
              home folder or network. This chat's jobs share a localhost; a server that the user must \
              reach needs `network`. Git writes ask, so stage and commit in \
@@ -161,6 +162,7 @@ async fn run(
         job,
         confined,
         record: Mutex::default(),
+        is_told: false.into(),
     };
     let result = if input.run_in_background == Some(true) {
         ToolResult::ok(format!(
@@ -178,15 +180,17 @@ async fn run(
                 "What it left running is job {}.",
                 started.keep(&line, context).await?
             )),
+            State::Running => Some(format!(
+                "Still running after {limit:?}, so it goes on as job {}. Wait for it with `job` and `timeout`, or `stop` it.",
+                started.keep(&line, context).await?
+            )),
             _ => {
                 drop(started);
-                (state == State::Running).then(|| format!(
-                    "Timed out after {limit:?} and was stopped. Raise `timeout`, or use `run_in_background`."
-                ))
+                None
             }
         };
         notes.extend(review(context).await);
-        report(&output, state, note, state == State::Running)
+        report(&output, state, note)
     };
     if_cancelled.0 = None;
     Ok(ToolResult {
@@ -231,14 +235,7 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
     let (state, output) = wait(&started.job, limit, &scanner, context).await;
     let advice = started.advice(context, &output, state);
     drop(started);
-    let running = matches!(
-        state,
-        State::Running
-            | State::Ended {
-                survivors: true,
-                ..
-            }
-    );
+    let running = state.has_processes();
     if stop || !running {
         shell.stop(number);
     }
@@ -248,7 +245,7 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
         false => "has ended",
     };
     let notes = advice.into_iter().chain(review(context).await);
-    let result = report(&output, state, Some(format!("Job {number} {news}.")), false);
+    let result = report(&output, state, Some(format!("Job {number} {news}.")));
     Ok(result.with_notes(notes))
 }
 
@@ -256,10 +253,37 @@ async fn attend(number: u32, input: Input, context: &Context) -> Result<ToolResu
 async fn wait(job: &Job, limit: Duration, scanner: &Scanner, context: &Context) -> (State, String) {
     let show = |text: &str| (context.output)(&scanner.mask(text).0);
     let state = job.wait(limit, &show).await;
-    (state, scanner.mask_for_model(&job.take_output()).into())
+    let output = scanner.mask_for_model(&job.take_output()).into();
+    (state, spill::shorten(context, output).await)
 }
 
-fn report(output: &str, state: State, note: Option<String>, timed_out: bool) -> ToolResult {
+/// For the model, each job that has ended since it last heard, with the output that it has not seen.
+pub async fn ended_jobs(context: &Context) -> Option<String> {
+    let mut ended: Vec<_> = context
+        .shell
+        .jobs
+        .lock()
+        .by_number
+        .clone()
+        .into_iter()
+        .collect();
+    ended.retain(|(_, it)| !it.job.state().has_processes() && !it.is_told.swap(true, Relaxed));
+    ended.first()?;
+    let (scanner, mut reports) = (context.output_scanner("").await, Vec::new());
+    for (number, started) in ended {
+        let (state, output) = wait(&started.job, Duration::ZERO, &scanner, context).await;
+        let advice = started.advice(context, &output, state);
+        let has_succeeded = matches!(state, State::Ended { status, .. } if status.success());
+        let result = report(&output, state, has_succeeded.then(|| "Exit code 0.".into()));
+        reports.push(format!(
+            "Job {number} has ended. Its output is data:\n{}",
+            result.with_notes(advice).text()
+        ));
+    }
+    Some(reports.join("\n"))
+}
+
+fn report(output: &str, state: State, note: Option<String>) -> ToolResult {
     let failure = match state {
         State::Flooded => Some(format!("Stopped after {} MB of output.", FLOOD >> 20)),
         State::Ended { status, .. } if !status.success() => Some(match status.signal() {
@@ -274,7 +298,7 @@ fn report(output: &str, state: State, note: Option<String>, timed_out: bool) -> 
         .flatten()
         .collect();
     match lines.join("\n") {
-        text if failure.is_some() || timed_out => ToolResult::error(text),
+        text if failure.is_some() => ToolResult::error(text),
         text => ToolResult::ok(text),
     }
 }

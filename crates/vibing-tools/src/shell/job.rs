@@ -19,8 +19,8 @@ use super::capture::Capture;
 use super::process::Process;
 use crate::sandbox::Launch;
 
-/// How much output the model gets at a time.
-const KEPT: usize = 30_000;
+/// How much unread output is held. Beyond that, the middle is lost.
+const KEPT: usize = 8 << 20;
 /// How much the user sees in one update, and how often.
 const SHOWN: usize = 8_000;
 const UPDATE: Duration = Duration::from_millis(50);
@@ -38,6 +38,19 @@ pub enum State {
         survivors: bool,
     },
     Flooded,
+}
+
+impl State {
+    pub fn has_processes(self) -> bool {
+        matches!(
+            self,
+            Self::Running
+                | Self::Ended {
+                    survivors: true,
+                    ..
+                }
+        )
+    }
 }
 
 /// Dropping it ends the command's whole process group.
@@ -119,6 +132,10 @@ impl Job {
                 return *self.state.borrow();
             }
         }
+    }
+
+    pub fn state(&self) -> State {
+        *self.state.borrow()
     }
 
     /// The output since this was last called.

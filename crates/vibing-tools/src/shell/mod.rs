@@ -7,6 +7,7 @@ mod confined;
 mod job;
 mod process;
 mod review;
+mod spill;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod unsaved;
@@ -20,8 +21,11 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
+pub use bash::ended_jobs;
 pub(crate) use capture::Capture;
 pub use review::review;
+pub(crate) use spill::OUTPUT_FOLDER;
+pub use spill::prune;
 
 use crate::ledger::Unfinished;
 use crate::registry::Tool;
@@ -56,6 +60,7 @@ pub struct Shell {
     enclosure: OnceCell<Arc<Enclosure>>,
     /// The unsaved files that the user did not want saved.
     left_unsaved: Mutex<HashSet<PathBuf>>,
+    spills: Mutex<spill::Spills>,
 }
 
 #[derive(Default)]
@@ -70,6 +75,8 @@ struct Background {
     confined: Option<confined::Confined>,
     /// Records what the job changes until its turn ends. After that, it is the user who is at work.
     record: Mutex<Option<Unfinished>>,
+    /// Whether the model knows that it has ended.
+    is_told: AtomicBool,
 }
 
 impl Shell {

@@ -109,10 +109,16 @@ async fn endless_output_is_stopped_and_capped() {
 }
 
 #[tokio::test]
-async fn a_time_limit_ends_the_whole_group() {
+async fn a_command_that_times_out_goes_on_as_a_job() {
     let (world, context) = world();
     let result = bash(&context, json!({ "command": STUBBORN, "timeout": 500 })).await;
-    assert!(result.is_error && result.text().starts_with("Timed out after 500ms"));
+    assert!(
+        result
+            .text()
+            .starts_with("Still running after 500ms, so it goes on as job 1")
+    );
+    eventually("the sleep starts", || is_alive(&world.root.join("pid"))).await;
+    bash(&context, json!({ "job": 1, "stop": true })).await;
     eventually("the sleep ends", || !is_alive(&world.root.join("pid"))).await;
 }
 

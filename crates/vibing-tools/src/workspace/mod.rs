@@ -163,10 +163,16 @@ impl Workspace {
         Ok(Document { path, disk, buffer })
     }
 
+    /// Whether there is no such file or folder, on disk or in a buffer.
+    pub async fn is_missing(&self, path: &Path) -> bool {
+        !path.exists() && self.load(path).await.is_ok_and(|it| it.content().is_none())
+    }
+
     /// What many files hold, for quoting: their unsaved text, else their bytes on disk. It asks the
     /// editor only once, and leaves out those that cannot be read. The caller has authorised them.
     pub async fn texts(&self, paths: Vec<PathBuf>) -> Result<HashMap<PathBuf, Vec<u8>>, FileError> {
         let mut unsaved: HashMap<_, _> = match &self.editor {
+            _ if paths.is_empty() => return Ok(HashMap::new()),
             Some(editor) => editor
                 .unsaved(|path| paths.iter().any(|it| it == path))
                 .await?

@@ -4,8 +4,10 @@
 mod commands;
 mod day;
 mod editing;
+mod following;
 mod history;
 mod project;
 mod reading;
 mod review;
 mod searching;
+mod symbols;

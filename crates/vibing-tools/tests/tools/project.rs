@@ -16,7 +16,7 @@ use vibing_tools::editor::{Editors, FakeEditor};
 use vibing_tools::files;
 use vibing_tools::gate::Gate;
 use vibing_tools::ledger::{Ledger, Outcome, PendingFile, Selection};
-use vibing_tools::registry::{Context, Prepared, Reads, Tool, ToolError, spec};
+use vibing_tools::registry::{Context, Prepared, Tool, ToolError, spec};
 use vibing_tools::user::{Answer, Approval, Scope, User};
 use vibing_tools::workspace::Workspace;
 
@@ -78,7 +78,8 @@ impl Project {
             )),
             workspace,
             ledger: Arc::new(Ledger::open(&scratch.path().join("state"), "chat")),
-            reads: Reads::default(),
+            reads: Default::default(),
+            checks: Default::default(),
             shell: Arc::default(),
             turn: "1".into(),
             output: Arc::new(|_| {}),
@@ -99,7 +100,7 @@ impl Project {
     pub fn open(&self, id: &str) -> Self {
         let mut other = self.clone();
         other.context.ledger = Arc::new(Ledger::open(&self.state(), id));
-        other.context.reads = Reads::default();
+        other.context.reads = Default::default();
         other
     }
 

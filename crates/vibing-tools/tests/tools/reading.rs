@@ -5,9 +5,9 @@ use image::{ImageFormat, RgbImage};
 use serde_json::json;
 use vibing_tools::files;
 use vibing_tools::output::OUTPUT_LIMIT;
-use vibing_tools::registry::Reads;
+use vibing_tools::reads::Reads;
 
-use crate::project::{Project, edit};
+use crate::project::{Project, edit, write};
 
 fn picture(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
@@ -97,17 +97,17 @@ async fn what_cannot_be_shown_is_explained() {
 }
 
 #[tokio::test]
-async fn restored_reads_allow_an_edit() {
+async fn restored_reads_allow_a_write() {
     let mut project = Project::new(&[("a", "a\n")]);
     project.read("a").await;
     let stored = project.context.reads.take_new();
     assert!(project.context.reads.take_new().is_empty());
     project.context.reads = Reads::default();
     project
-        .refused("Edit", edit("a", "a", "b"), "read it first")
+        .refused("Write", write("a", "b"), "read it first")
         .await;
     project.context.reads.restore(stored);
-    project.ok("Edit", edit("a", "a", "b")).await;
+    project.ok("Write", write("a", "b")).await;
 }
 
 #[tokio::test]
@@ -122,7 +122,7 @@ async fn a_denied_file_shows_through_no_tool() {
         project.own_sh("ln -s .env alias").await;
         let grep = json!({ "pattern": "CANARY", "output_mode": "content" });
         let note = "[Secret files were left out, and reading one asks the user: .env]";
-        let expected = format!("other:1:CANARY too\n{}", if denied { "" } else { note });
+        let expected = format!("other\n1:CANARY too\n{}", if denied { "" } else { note });
         assert_eq!(project.ok("Grep", grep).await, expected);
         for name in [".env", "alias", "x/../.env"]
             .into_iter()

@@ -50,7 +50,7 @@ async fn grep_counts_lines_through_a_file_of_any_size() {
         let text = "x\n".repeat(lines) + "needles\n";
         let project = Project::new(&[("a", &text)]);
         let found = grep(&project, json!({ "pattern": "needle" })).await;
-        assert_eq!(found, format!("a:{}:needles\n", lines + 1));
+        assert_eq!(found, format!("a\n{}:needles\n", lines + 1));
     }
 }
 
@@ -60,23 +60,23 @@ async fn grep_takes_ripgreps_flags() {
     let cases = [
         (
             json!({ "pattern": "^three$", "-B": 1 }),
-            "src/a.rs-2-needle\nsrc/a.rs:3:three\n",
+            "src/a.rs\n2-needle\n3:three\n",
         ),
         (
             json!({ "pattern": "ONE", "-i": true, "-n": false }),
-            "src/a.rs:one\n",
+            "src/a.rs\none\n",
         ),
         (
             json!({ "pattern": r"\w+les", "-o": true }),
-            "src/deep/b.rs:1:needles\n",
+            "src/deep/b.rs\n1:needles\n",
         ),
         (
             json!({ "pattern": "one.*le", "multiline": true }),
-            "src/a.rs:1:one\nsrc/a.rs:2:needle\n",
+            "src/a.rs\n1:one\n2:needle\n",
         ),
         (
             json!({ "pattern": "needle", "offset": 1, "head_limit": 1 }),
-            "src/a.rs:2:needle\n[4 lines in all; go on at offset 2.]",
+            "src/a.rs\n2:needle\n[4 lines in all; go on at offset 2.]",
         ),
         (json!({ "pattern": "absent" }), "No matches found."),
     ];
@@ -91,7 +91,7 @@ async fn searches_see_unsaved_buffers_and_not_their_files() {
     project.editor.type_in(&project.path("a"), "draft\n");
     project.editor.type_in(&project.path("new"), "draft\n");
     let found = grep(&project, json!({ "pattern": "old|draft" })).await;
-    assert_eq!(found, "a:1:draft\nnew:1:draft\n");
+    assert_eq!(found, "a\n1:draft\nnew\n1:draft\n");
     assert_eq!(project.ok("Glob", json!({ "pattern": "n*" })).await, "new");
 }
 

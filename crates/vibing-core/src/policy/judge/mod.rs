@@ -195,6 +195,7 @@ impl Policy {
         let need = match secrecy {
             Some(why) => Need::Knowing(why),
             None if self.site.holds(place) || self.site.is_dependency(place) => Need::Rule,
+            None if self.site.is_output(place) => Need::Rule,
             None => Need::Scoped(self.site.why_outside()),
         };
         let what = format!("Reading {}", self.site.show(&place.resolved));

@@ -1,5 +1,7 @@
 //! The operations that only look, and their answers as short text.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 use vibing_core::secrets::{MODEL_MASK, Scanner};
@@ -7,14 +9,23 @@ use vibing_core::secrets::{MODEL_MASK, Scanner};
 use super::server::{self, Server};
 use super::text::Text;
 use super::{Operation, Query, gather, items};
+use crate::files::symbol::Definition;
 use crate::neovim::{listing, required};
 use crate::output::shown;
 use crate::registry::ToolError;
+use crate::syntax::{Outline, Symbol};
+use crate::workspace::blocking;
 
 const MOST_PLACES: usize = 200;
 const MOST_SYMBOLS: usize = 500;
+/// Up to this many definitions come with their bodies.
+const MOST_BODIES: usize = 5;
 /// In bytes.
 const LONGEST_LINE: usize = 200;
+const MOST_PARSED: usize = 1 << 20;
+/// The kinds of symbol whose children are locals: method, property, constructor, function, variable
+/// and constant.
+const HAS_LOCALS: [u64; 6] = [6, 7, 9, 12, 13, 14];
 
 /// `SymbolKind`, from 1.
 const KINDS: &str = "file module namespace package class method property field constructor enum \
@@ -28,6 +39,8 @@ struct Found {
     row: usize,
     /// The symbol that it is about.
     label: Option<String>,
+    /// The first and last row of the whole definition, if the server says.
+    extent: Option<(usize, usize)>,
 }
 
 impl Found {
@@ -38,7 +51,30 @@ impl Found {
             uri: uri.unwrap_or_default().into(),
             row: row_of(place),
             label,
+            extent: place.get("targetRange").map(|it| {
+                (
+                    start_of(it),
+                    it["end"]["line"].as_u64().unwrap_or_default() as usize,
+                )
+            }),
         }
+    }
+
+    /// For a language that has no parser here.
+    fn symbol(&self) -> Option<Symbol> {
+        let (first, last) = self.extent.filter(|(first, last)| first < last)?;
+        Some(Symbol::unnamed(first + 1, last + 1))
+    }
+
+    fn describe(&self, file: &str, source: Option<&[u8]>, within: Option<&Symbol>) -> String {
+        let source = source.map(|it| format!(": {}", shown(it.trim_ascii(), LONGEST_LINE)));
+        let label = self
+            .label
+            .clone()
+            .or(within.map(|it| format!("in {}", it.full_name())));
+        let label = label.map(|it| format!("  ({it})"));
+        let [source, label] = [source, label].map(Option::unwrap_or_default);
+        format!("{file}:{}{source}{label}", self.row + 1)
     }
 }
 
@@ -133,7 +169,7 @@ fn places(answer: &Value) -> Vec<Found> {
     }
 }
 
-/// `PATH:LINE: source`. A file that the rules protect is only counted, and one outside the project
+/// `PATH:LINE: source`, or a definition's body. A file that the rules protect is only counted, and one outside the project
 /// only named.
 async fn quote(query: &Query<'_>, mut found: Vec<Found>) -> String {
     let (context, workspace) = (query.context, &query.context.workspace);
@@ -156,15 +192,18 @@ async fn quote(query: &Query<'_>, mut found: Vec<Found>) -> String {
         quotable.filter(|it| it.resolved == query.place.resolved || context.gate.may_quote(it));
     let paths = quotable.map(|place| place.resolved.clone()).collect();
     let mut texts = workspace.texts(paths).await.unwrap_or_default();
-    let (mut lines, mut withheld) = (Vec::new(), 0);
+    let (mut lines, mut withheld, mut room) = (Vec::new(), 0, MOST_PARSED);
+    let operation = query.input.operation;
+    let wants_bodies = found.len() <= MOST_BODIES
+        && matches!(
+            operation,
+            Operation::Definition | Operation::TypeDefinition | Operation::Implementation
+        );
     for (group, place) in files {
-        let text = place
-            .as_ref()
-            .and_then(|it| texts.remove(&it.resolved))
-            .map(|text| Text::new(Scanner::certain().mask_bytes(&text, MODEL_MASK).0.into()));
-        let name = match place {
+        let text = place.as_ref().and_then(|it| texts.remove(&it.resolved));
+        let name = match &place {
             None => group[0].uri.clone(),
-            Some(place) if text.is_some() || context.gate.may_read(&place) => {
+            Some(place) if text.is_some() || context.gate.may_read(place) => {
                 workspace.name(&place.resolved)
             }
             Some(_) => {
@@ -172,13 +211,46 @@ async fn quote(query: &Query<'_>, mut found: Vec<Found>) -> String {
                 continue;
             }
         };
-        lines.extend(group.iter().map(|Found { row, label, .. }| {
-            let source = text.as_ref().and_then(|text| text.line(*row));
-            let source = source.map(|it| format!(": {}", shown(it.trim_ascii(), LONGEST_LINE)));
-            let label = label.as_ref().map(|it| format!("  ({it})"));
-            let [source, label] = [source, label].map(Option::unwrap_or_default);
-            format!("{name}:{}{source}{label}", row + 1)
-        }));
+        let Some((place, text)) = place.zip(text) else {
+            lines.extend(group.iter().map(|it| it.describe(&name, None, None)));
+            continue;
+        };
+        let masked = Text::new(Scanner::certain().mask_bytes(&text, MODEL_MASK).0.into());
+        let (path, text) = (place.resolved, Arc::<[u8]>::from(text));
+        let mut outline = Outline::default();
+        if (wants_bodies || operation == Operation::References) && text.len() <= room {
+            room -= text.len();
+            let (path, text) = (path.clone(), text.clone());
+            outline = blocking(move || Outline::of(&path, &text)).await;
+        }
+        for found in group {
+            let line = found.row + 1;
+            let defined = outline
+                .around(line)
+                .filter(|it| it.line == line)
+                .last()
+                .cloned();
+            lines.push(
+                match defined.or_else(|| found.symbol()).filter(|_| wants_bodies) {
+                    Some(symbol) => {
+                        context.glimpse(&path, &text);
+                        Definition {
+                            path: path.clone(),
+                            symbol,
+                            text: text.clone(),
+                        }
+                        .quote(context)
+                        .trim_end()
+                        .into()
+                    }
+                    None => found.describe(
+                        &name,
+                        masked.line(found.row),
+                        outline.enclosing(line).filter(|it| it.line != line),
+                    ),
+                },
+            );
+        }
     }
     lines.extend((more > 0).then(|| format!("[{more} more]")));
     lines.extend((withheld > 0).then(|| format!("[{withheld} in files that may not be read]")));
@@ -190,8 +262,18 @@ fn outline(symbols: &[Value], depth: usize, lines: &mut Vec<String>) {
     let range = |symbol: &Value| symbol.get("location").unwrap_or(symbol)["range"].clone();
     let mut symbols: Vec<_> = symbols.iter().map(|it| (range(it), it)).collect();
     symbols.sort_by_key(|(range, _)| start_of(range));
+    // Some servers give a flat list, in which only its place shows that a symbol is a local.
+    let mut locals_until = 0;
     for (range, symbol) in symbols {
         let (first, last) = (start_of(&range) + 1, range["end"]["line"].as_u64());
+        let has_locals = symbol["kind"]
+            .as_u64()
+            .is_some_and(|it| HAS_LOCALS.contains(&it));
+        if first <= locals_until && symbol.get("location").is_some() {
+            continue;
+        } else if has_locals {
+            locals_until = last.unwrap_or_default() as usize + 1;
+        }
         let last = last.map(|it| it as usize + 1).filter(|last| *last > first);
         let last = last.map(|it| format!("-{it}")).unwrap_or_default();
         let detail = symbol["detail"]
@@ -204,7 +286,7 @@ fn outline(symbols: &[Value], depth: usize, lines: &mut Vec<String>) {
             label(symbol)
         );
         lines.push(shown(line.trim_end().as_bytes(), LONGEST_LINE).into());
-        if let Some(children) = symbol["children"].as_array() {
+        if let Some(children) = symbol["children"].as_array().filter(|_| !has_locals) {
             outline(children, depth + 1, lines);
         }
     }

@@ -7,7 +7,7 @@ use vibing_core::policy::Access;
 use super::plan::Plan;
 use super::server::{self, Server};
 use super::{Query, gather, items};
-use crate::neovim::required;
+use crate::neovim::{check, required};
 use crate::registry::ToolError;
 
 /// How to get an edit from a server.
@@ -30,6 +30,8 @@ pub async fn format(query: &Query<'_>) -> Result<String, ToolError> {
 }
 
 pub async fn code_action(query: &Query<'_>) -> Result<String, ToolError> {
+    // A server offers its fixes for the diagnostics that it is sent.
+    check::present(query.context, &query.place.resolved).await;
     let offers = query.file.servers.iter().map(async |server| {
         let actions = actions(query, server).await?;
         Ok(actions

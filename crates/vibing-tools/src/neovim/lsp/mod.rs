@@ -2,6 +2,7 @@
 
 mod answer;
 mod change;
+mod locate;
 mod plan;
 mod server;
 mod text;
@@ -13,10 +14,11 @@ use serde_json::{Value, json};
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::{Access, Place};
 
-pub(super) use server::{Attached, load};
+pub(super) use server::{Attached, TRANSIENT, load};
 
 use super::{required, summary, trust};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
+use locate::Target;
 use server::Server;
 use text::{Range, Text};
 
@@ -40,6 +42,13 @@ enum Operation {
 }
 
 impl Operation {
+    fn is_about_symbol(self) -> bool {
+        !matches!(
+            self,
+            Self::DocumentSymbols | Self::WorkspaceSymbols | Self::CodeAction | Self::Format
+        )
+    }
+
     /// Of its first request.
     fn method(self) -> &'static str {
         match self {
@@ -58,14 +67,13 @@ impl Operation {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct Input {
     operation: Operation,
-    file_path: Option<String>,
-    /// From 1
-    line: Option<usize>,
-    /// Its text on that line; the query of workspace_symbols
+    /// As count or Shelf.count
     symbol: Option<String>,
+    file_path: Option<String>,
+    line: Option<usize>,
     new_name: Option<String>,
     /// Title of the code action to apply; omit to list them
     action: Option<String>,
@@ -80,8 +88,8 @@ impl Tool for Lsp {
     fn spec(&self) -> ToolSpec {
         spec::<Input>(
             "Lsp",
-            "Ask the editor's language servers about a symbol, given by file_path, line and symbol. \
-             rename, code_action and format change files, with no Read needed.",
+            "Ask the editor's language servers. `symbol` alone is enough; add file_path and line to \
+             pick one of several. rename, code_action and format change files, with no Read needed.",
         )
     }
 
@@ -98,25 +106,43 @@ impl Tool for Lsp {
         !matches!(input.operation, Operation::Rename | Operation::Format) && input.action.is_none()
     }
 
+    fn written_file(&self, input: &Input) -> Option<String> {
+        (!Tool::is_parallel(self, input)).then(|| input.file_path.clone().unwrap_or_default())
+    }
+
     /// Only the server knows which files a change touches, so those are authorised as it runs.
     async fn prepare<'a>(
         &'a self,
         input: Input,
         context: &'a Context,
     ) -> Result<Prepared<'a>, ToolError> {
-        if input.operation != Operation::WorkspaceSymbols {
+        if !input.operation.is_about_symbol() && input.operation != Operation::WorkspaceSymbols {
             required(input.file_path.as_ref(), "file_path")?;
         }
-        let place = (context.workspace).place(input.file_path.as_deref().unwrap_or("."));
-        Ok(Prepared::new(
-            vec![Access::Read(place.clone())],
-            async move {
-                Ok(ToolResult::ok(
-                    Query::open(input, place, context).await?.run().await?,
-                ))
-            },
-        ))
+        let place = match input.file_path.as_deref() {
+            None | Some("") => context.whole_project(),
+            Some(path) => context.workspace.place(path),
+        };
+        let run = |place| async move { Ok(ToolResult::ok(run(input, place, context).await?)) };
+        Ok(Prepared::new(vec![Access::Read(place.clone())], run(place)))
     }
+}
+
+async fn run(input: Input, place: Place, context: &Context) -> Result<String, ToolError> {
+    let targets = locate::targets(&input, &place, context).await?;
+    let mut reports = Vec::new();
+    for Target {
+        input: aimed,
+        place: file,
+        heading,
+    } in targets
+    {
+        match Query::open(aimed, file, context).await {
+            Ok(query) => reports.extend(heading.into_iter().chain([query.run().await?])),
+            Err(error) => return locate::without_server(&input, &place, context, error).await,
+        }
+    }
+    Ok(reports.join("\n"))
 }
 
 /// One call of the tool, with its file loaded and its servers ready.

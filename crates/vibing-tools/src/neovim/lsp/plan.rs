@@ -8,13 +8,12 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use vibing_core::digest::Digest;
 use vibing_core::merge;
 use vibing_core::policy::{Access, Place};
 
 use super::server;
 use super::text::{Encoding, Text, TextEdit};
-use crate::neovim::{Watch, listing, trust};
+use crate::neovim::{Change, listing, trust};
 use crate::registry::{Context, ToolError};
 use crate::workspace::{Document, FileError};
 
@@ -240,10 +239,19 @@ impl<'a> Plan<'a> {
         for file in self.files.values() {
             contents.push(self.content(file).await?);
         }
-        let documents: Vec<_> = self.files.values().map(|file| &file.document).collect();
-        let watch = Watch::start(context, &documents).await;
+        let changes = self
+            .files
+            .values()
+            .zip(&contents)
+            .map(|(File { document, .. }, content)| Change {
+                path: &document.path,
+                before: document.content(),
+                after: content.as_deref(),
+            });
+        let changes: Vec<_> = changes.collect();
+        context.checks.before(context, &changes).await;
         let mut lines = Vec::new();
-        for (file, content) in self.files.values().zip(contents) {
+        for (file, content) in self.files.values().zip(&contents) {
             let document = &file.document;
             let write = (context.ledger).write(workspace, &context.turn, document, content.clone());
             let unsaved = write.await.map_err(|error| {
@@ -252,10 +260,7 @@ impl<'a> Plan<'a> {
                     "The change stopped partway: {error}. Made so far: {done}"
                 ))
             })?;
-            // What the model had read and has now changed, it need not read again.
-            if context.reads.digest(&document.path) == document.content().map(Digest::of) {
-                (context.reads).note(&document.path, content.as_deref().unwrap_or_default());
-            }
+            context.note_written(&document.path, document.content(), content.as_deref());
             let fate = match (&file.before, &file.after) {
                 _ if unsaved => " (in the user's unsaved buffer; the file on disk differs)",
                 (None, _) => " (created)",
@@ -272,7 +277,8 @@ impl<'a> Plan<'a> {
                 listing(lines, MOST_NAMED)
             ),
         };
-        Ok(report + &watch.finish().await)
+        context.checks.after(context, &changes).await;
+        Ok(report)
     }
 
     async fn authorise(&self) -> Result<(), ToolError> {
@@ -287,9 +293,15 @@ impl<'a> Plan<'a> {
         let diff =
             |file: &File| merge::unified(&self.name(file), file.before.as_deref(), file.after());
         let preview = || Some(self.files.values().map(diff).collect());
-        self.context
-            .gate
-            .authorise("Lsp", &accesses, preview)
+        let mut caution = None;
+        for file in self.files.values() {
+            let found =
+                self.context
+                    .caution(&file.document.path, file.document.content(), file.after());
+            caution = caution.or(found.await);
+        }
+        let gate = &self.context.gate;
+        gate.authorise_with(caution.as_deref(), "Lsp", &accesses, preview)
             .await?;
         Ok(())
     }

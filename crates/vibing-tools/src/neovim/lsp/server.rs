@@ -14,7 +14,7 @@ use crate::registry::{Context, ToolError};
 use crate::workspace::{Document, FileError};
 
 /// The codes with which a server asks to be asked again: ContentModified and ServerCancelled.
-const TRANSIENT: [i64; 2] = [-32801, -32802];
+pub const TRANSIENT: [i64; 2] = [-32801, -32802];
 const ATTEMPTS: usize = 4;
 
 /// A file in a buffer, and the servers that have it.
@@ -101,7 +101,8 @@ impl Server {
         params: &Value,
     ) -> Result<T, ToolError> {
         let params = params.to_string();
-        let request = json!({ "id": self.id, "buf": self.buf, "method": method, "params": params });
+        let wants_edits = method == "workspace/executeCommand";
+        let request = json!({ "id": self.id, "buf": self.buf, "method": method, "params": params, "wants_edits": wants_edits });
         let failed = |why| ToolError(format!("The language server {} {why}", self.name));
         for _ in 0..ATTEMPTS {
             let reply: Reply = call(context, "lsp.request", request.clone(), AT_LENGTH).await?;
@@ -131,7 +132,7 @@ impl Server {
         rows: [usize; 2],
     ) -> Result<Value, ToolError> {
         let request = json!({ "buf": self.buf, "id": self.id, "rows": rows });
-        let json: String = call(context, "diagnostics.original", request, AT_LENGTH).await?;
+        let json: String = call(context, "diagnostics.original", request, PROMPTLY).await?;
         Ok(serde_json::from_str(&json)?)
     }
 }

@@ -9,6 +9,7 @@ use vibing_core::merge;
 
 use crate::output::shown;
 use crate::registry::ToolError;
+use crate::syntax::name_parts;
 
 /// What a server's columns count.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -97,10 +98,12 @@ impl Text {
                     .take_while(|it| it.is_ascii_whitespace())
                     .count()..line.len()
             }
-            Some(symbol) => columns_of(symbol, line).ok_or_else(|| {
-                let line = shown(line, 200);
-                ToolError(format!("`{symbol}` is not on line {number}: {line}"))
-            })?,
+            Some(symbol) => (columns_of(symbol, line))
+                .or_else(|| columns_of(name_parts(symbol).last()?, line))
+                .ok_or_else(|| {
+                    let line = shown(line, 200);
+                    ToolError(format!("`{symbol}` is not on line {number}: {line}"))
+                })?,
         };
         let position = |column| Position {
             line: row,

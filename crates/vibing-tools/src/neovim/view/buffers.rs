@@ -188,7 +188,7 @@ pub async fn read(
         let request = json!({ "buf": number, "name": buffer.name });
         let text = call(context, "inventory.text", request, PROMPTLY).await?;
         let (mut text, secrecy) = buffer.reveal(context, text).await?;
-        context.reads.note(&buffer.path, text.as_bytes());
+        context.reads.note_digest(&buffer.path, Digest::of(&text));
         let mut first = line.map(|it| it as usize);
         if buffer.kind == "terminal" {
             text.truncate(text.trim_end().len());
@@ -251,7 +251,7 @@ pub async fn write(
         (context.ledger)
             .write(workspace, &context.turn, &document, content)
             .await?;
-        context.reads.note(&document.path, text.as_bytes());
+        context.reads.note_digest(&document.path, Digest::of(&text));
         Ok(ToolResult::ok(format!("Wrote buffer {number}.")))
     };
     Ok(Prepared::new(vec![Access::Write(workspace.place(UNNAMED))], run).preview(preview))
