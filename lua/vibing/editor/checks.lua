@@ -14,7 +14,9 @@ local H = {}
 function H.may_diagnose(client)
   local able = client.server_capabilities or {}
   return not client.initialized
-    or (able.diagnosticProvider or able.definitionProvider or able.documentSymbolProvider or able.codeActionProvider)
+    or vim.iter({ "diagnostic", "definition", "documentSymbol", "codeAction" }):any(function(name)
+      return able[name .. "Provider"]
+    end)
     or next(activity.of(client).heard) ~= nil
 end
 
