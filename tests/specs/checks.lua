@@ -160,6 +160,14 @@ t.test("reading a file starts its server, and Lsp needs only a name", function(w
   t.has(world:read("use.py"), "Shelf().size()")
 end)
 
+t.test("the first question to typescript-language-server covers the whole project", function(world)
+  world:write("lib.ts", "export function add() {}\n")
+  world:write("use.ts", 'import { add } from "./lib"\nadd()\n')
+  local ed = world:chat()
+  servers.typescript(ed)
+  t.has(servers.use(ed, "Lsp", { operation = "references", symbol = "add" }), "use.ts:2: add()")
+end)
+
 t.test("a message says where the user is, within the read rules", function(world)
   world:write("a.py", "class Shelf:\n    def count(self):\n        return total\n")
   world:write("private.py", "def CANARY1(): pass\n")

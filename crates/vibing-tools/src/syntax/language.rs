@@ -207,6 +207,11 @@ impl Language {
         self.family == "c"
     }
 
+    /// TypeScript counts too.
+    pub fn is_javascript(&self) -> bool {
+        self.family == "javascript"
+    }
+
     pub fn infers_return_types(&self) -> bool {
         matches!(self.family, "python" | "javascript" | "lua" | "ruby")
     }

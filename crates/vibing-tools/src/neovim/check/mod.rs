@@ -25,8 +25,8 @@ use super::{trust, try_call};
 use crate::registry::Context;
 use batch::Batch;
 use diagnostic::Diagnostic;
-pub(super) use observe::Observation;
 use observe::Question;
+pub(super) use observe::{Observation, await_project};
 pub(super) use wording::gaps;
 
 /// In bytes. Loading a larger file would hold up the editor.

@@ -131,6 +131,23 @@ pub async fn open(context: &Context, path: &Path) -> Option<bool> {
     .await
 }
 
+/// Waits until tsserver has loaded a file's project. Until then, a second tsserver answers in its place,
+/// from the open files alone and with no sign of that.
+pub async fn await_project(context: &Context, path: &Path) -> Option<()> {
+    let request = json!({ "paths": [path.to_str()?], "untold": [] });
+    let status: Status = try_call(context, "checks.status", request).await?;
+    for server in &status.servers {
+        for file in server
+            .files
+            .iter()
+            .filter(|it| matches!(it.pull, Some(Pull::Tsserver)))
+        {
+            pull(context, server, file).await;
+        }
+    }
+    Some(())
+}
+
 impl Question<'_> {
     /// `None` if no editor answers. The files must have been opened.
     pub async fn ask(self, context: &Context) -> Option<Observation> {

@@ -16,8 +16,9 @@ use vibing_core::policy::{Access, Place};
 
 pub(super) use server::{Attached, TRANSIENT, load};
 
-use super::{required, summary, trust};
+use super::{check, required, summary, trust};
 use crate::registry::{Context, Prepared, Tool, ToolError, spec};
+use crate::syntax::Language;
 use locate::Target;
 use server::Server;
 use text::{Range, Text};
@@ -160,6 +161,10 @@ impl<'a> Query<'a> {
         let path = (!whole_project).then_some(place.resolved.as_path());
         let method = input.operation.method();
         let mut file = Attached::load_for(context, path, Some(method)).await?;
+        if let Some(path) = path.filter(|it| Language::of(it).is_some_and(Language::is_javascript))
+        {
+            check::await_project(context, path).await;
+        }
         let names: Vec<_> = file.servers.iter().map(|it| it.name.clone()).collect();
         file.servers.retain(|server| server.able);
         let name = context.workspace.name(&place.resolved);
