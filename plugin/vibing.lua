@@ -51,9 +51,31 @@ command("VibingSummarize", "chat.commands", "summarize", "Put a summary at the t
 command("VibingSetFileTitle", "chat.commands", "name_file", "Name the chat's file after its subject")
 command("VibingChats", "library", "pick", "Pick a saved chat; with !, a deleted one", { nargs = "*", bang = true })
 
-command("VibingPreview", "preview", "open", "Review the changes that are not yet accepted")
-command("VibingAccept", "preview", "accept", "Keep all changes; with !, undo that", { bang = true })
-command("VibingReject", "preview", "reject", "Take all changes back; with !, undo that", { bang = true })
+local scoped = { nargs = "?", complete = "complete" }
+local settling = { nargs = "?", range = true, bang = true, complete = "complete" }
+command("VibingPreview", "preview", "open", "Review the changes that are not yet accepted", scoped)
+command("VibingAccept", "preview", "accept", "Keep all changes, a turn's or a range's; with !, undo that", settling)
+command("VibingReject", "preview", "reject", "Revert all changes, a turn's or a range's; with !, undo that", settling)
+command("VibingCommit", "review.commit", "commit", "Commit this chat's changes, and nothing else", { nargs = "*" })
+
+---Defines `<Plug>(vibing-NAME)`, which calls `handler(argument)` in a module.
+---@param modes string|string[]
+---@param name string
+---@param module string
+---@param handler string
+---@param argument any
+local function plug(modes, name, module, handler, argument)
+  vim.keymap.set(modes, ("<Plug>(vibing-%s)"):format(name), function()
+    require("vibing." .. module)[handler](argument)
+  end)
+end
+
+plug("n", "next-hunk", "review.actions", "jump", false)
+plug("n", "prev-hunk", "review.actions", "jump", true)
+plug({ "n", "x" }, "accept-hunk", "review.actions", "settle_here", "keep")
+plug({ "n", "x" }, "reject-hunk", "review.actions", "settle_here", "revert")
+plug("n", "comment-hunk", "review.actions", "comment")
+plug({ "n", "i" }, "send", "chat.commands", "send")
 
 local inline = { nargs = "*", range = true, complete = "complete" }
 local ranged = { nargs = "*", range = true }

@@ -18,7 +18,7 @@ syntax region vibingCode matchgroup=vibingDelimiter start=/``\ze[^`]/ end=/``/ o
 syntax match vibingUrl /\%#=1https\=:\/\/[^[:space:]<>)]\+/ contains=@NoSpell display
 syntax match vibingLink /\%#=1\[[^][]\+\]\ze([^()]\+)/ nextgroup=vibingTarget display
 syntax match vibingTarget /([^()]\+)/ contained contains=@NoSpell display
-syntax match vibingMention /\%#=1@\%(\w@\)\@2<!\%(file:\%("[^"]*"\|[^[:space:],]*\)\|agent:\S*\|\%(diagnostics\|quickfix\|diff\)\>\)/
+syntax match vibingMention /\%#=1@\%(\w@\)\@2<!\%(file:\%("[^"]*"\|[^[:space:],]*\)\|agent:\S*\|\%(diagnostics\|quickfix\|diff\|buffer\|selection\|terminal\)\>\)/
       \ contains=@NoSpell display
 syntax match vibingBullet /\%#=1^\s*\%([-*+]\|\d\+[.)]\)\ze\s/ display
 syntax match vibingQuote /\%#=1^>.*/ contains=@vibingInline display
@@ -32,11 +32,15 @@ syntax match vibingToolMarker /\%#=1^[^[:alnum:][:space:]#*+>|`/-][^[:alnum:][:s
 syntax match vibingTool /[^(]\+/ contained nextgroup=vibingToolInput contains=@NoSpell
 syntax match vibingToolInput /.*/ contained contains=@NoSpell
 syntax region vibingToolResult start=/\%#=1^  ⎿/ skip=/\n     / end=/$/ contains=@NoSpell
+syntax region vibingToolResult start=/\%#=1^  ⎿  +\d\+ -\d/ skip=/\n     / end=/$/ keepend contains=vibingToolAdded,vibingToolRemoved,@NoSpell
+syntax match vibingToolAdded /^     +.*\|\%(⎿  \)\@5<=+\d\+/ contained
+syntax match vibingToolRemoved /^     -.*\|\%(⎿  +\d\+ \)\@16<=-\d\+/ contained
 syntax region vibingToolFailure start=/\%#=1^  ⎿  ✗/ skip=/\n     / end=/$/ contains=@NoSpell
 
 " What is shown, and never sent.
 syntax match vibingThinking /\%#=1^┊.*/ contains=@NoSpell display
 syntax match vibingNote /\%#=1^◇.*/ contains=@NoSpell display
+syntax match vibingError /\%#=1^◇ [^:]\+:\d\+: error: .*/ contains=@NoSpell display
 syntax match vibingError /\%#=1^\*\*\%(Error\|Session Timeout\):\*\*.*/ contains=vibingStars,@NoSpell display
 syntax match vibingStars /\%(^\|:\@1<=\)\*\*/ contained conceal
 syntax region vibingApproval start=/\%#=1^◇ Approve? / skip=/\n◇/ end=/$/ keepend

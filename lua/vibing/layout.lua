@@ -18,7 +18,7 @@ function M.border()
   return require("vibing.config").get().chat.window.border
 end
 
----Opens a window along one side of the editor.
+---Opens a window along one side of the editor. If there is no room for a split, it floats there.
 ---@param buf integer
 ---@param side "right"|"left"|"top"|"bottom"
 ---@param size number A ratio, or cells if above 1.
@@ -26,12 +26,22 @@ end
 ---@return integer win
 function M.split(buf, side, size, enter)
   local vertical = side == "right" or side == "left"
-  return vim.api.nvim_open_win(buf, enter, {
-    win = -1,
-    split = SPLITS[side],
-    width = vertical and cells(size, vim.o.columns) or nil,
-    height = not vertical and cells(size, vim.o.lines) or nil,
-  })
+  local width, height = vertical and cells(size, vim.o.columns), not vertical and cells(size, vim.o.lines)
+  local ok, win = pcall(
+    vim.api.nvim_open_win,
+    buf,
+    enter,
+    { win = -1, split = SPLITS[side], width = width or nil, height = height or nil }
+  )
+  if ok then
+    return win
+  elseif not tostring(win):find("E36", 1, true) then
+    error(win, 0)
+  end
+  local box = M.centred(width or vim.o.columns, height or vim.o.lines - 4)
+  box.col = side == "left" and 0 or side == "right" and vim.o.columns or box.col
+  box.row = side == "top" and 0 or side == "bottom" and vim.o.lines or box.row
+  return vim.api.nvim_open_win(buf, enter, vim.tbl_extend("error", box, { relative = "editor", border = M.border() }))
 end
 
 ---A float in the middle of the editor, with room around it for a border.

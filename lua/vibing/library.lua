@@ -21,7 +21,21 @@ function M.pick(args)
       notify.info(args.bang and "The trash is empty" or none)
     end
     if listing.chats[1] then
-      H.select(listing.chats, args.bang)
+      H.select(listing.chats, args)
+    end
+  end)
+end
+
+---Shows the project's latest chat, or else a new one.
+function M.open_latest()
+  H.request("library.neighbour", { root = H.root(), path = "", step = -1 }, function(path)
+    local commands = require("vibing.chat.commands")
+    if chats.latest() then
+      require("vibing.chat.window").show(chats.latest().buf)
+    elseif path then
+      commands.open(path)
+    else
+      commands.new()
     end
   end)
 end
@@ -119,14 +133,21 @@ function H.request(method, params, on_result)
 end
 
 ---@param listed vibing.ListedChat[]
----@param deleted? boolean
-function H.select(listed, deleted)
-  dialog.select(listed, {
-    prompt = deleted and "Restore a chat" or "Chats",
+---@param args vibing.CommandArgs
+function H.select(listed, args)
+  local deleted, root = args.bang, H.root()
+  local function search(words, on_found)
+    H.request("library.list", { root = root, words = words }, function(listing)
+      on_found(listing.chats)
+    end)
+  end
+  require("vibing.picker").open({
+    title = deleted and "Restore a chat" or "Chats",
     kind = "vibing.chat",
-    format_item = function(item)
-      return item.label
-    end,
+    items = listed,
+    query = args.args,
+    search = not deleted and search or nil,
+    has_files = not deleted,
   }, function(item)
     if deleted then
       H.request("library.restore", { path = item.path }, H.open)

@@ -47,6 +47,7 @@
 ---@field title string
 ---@field detail string
 ---@field reason string
+---@field explanation string
 ---@field text string
 ---@field secret boolean
 ---@field lasting boolean

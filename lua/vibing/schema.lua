@@ -109,6 +109,14 @@ return {
         },
         takes = "a table",
       },
+      review = {
+        type = "object",
+        properties = {
+          in_buffer = { type = "boolean", default = true, takes = "true or false" },
+          follow = { type = "boolean", default = false, takes = "true or false" },
+        },
+        takes = "a table",
+      },
       query = {
         type = "object",
         properties = {
@@ -142,6 +150,7 @@ return {
             },
             takes = "a table",
           },
+          alert = { type = "string", enum = { "auto", "bell", "off" }, default = "auto", takes = "\"auto\", \"bell\" or \"off\"" },
           tool_markers = {
             type = "object",
             values = {

@@ -83,6 +83,29 @@ function Editor:screen()
     return table.concat(rows, "\n")]])
 end
 
+-- Waits until the screen shows `needle`, and returns all of it.
+function Editor:see(needle)
+  local screen
+  local ok = pcall(expect.wait, needle, function()
+    screen = self:screen()
+    return screen:find(needle, 1, true)
+  end)
+  assert(ok, ("expected %q on the screen:\n%s"):format(needle, screen))
+  return screen
+end
+
+-- Has the next menu answered with the item whose label starts with `label`. Its labels are left in `_G.menu`.
+function Editor:will_pick(label)
+  self:lua(
+    [[local wanted = ...
+    vim.ui.select = function(items, opts, done)
+      _G.menu = vim.tbl_map(opts.format_item, items)
+      done(vim.iter(items):find(function(item) return vim.startswith(opts.format_item(item), wanted) end))
+    end]],
+    label
+  )
+end
+
 -- Waits until the buffer holds `needle`, and returns all its text.
 function Editor:wait_text(needle, buf)
   return expect.wait(("%q in the buffer"):format(needle), function()
@@ -141,12 +164,17 @@ function Editor:use(name, input)
   return self:turn("Go", { blocks = { { tool = name, input = input } } }, "Done."):results()[1]
 end
 
--- Starts a turn of one tool call, and returns the chat's text once that asks.
+-- Starts a turn of one tool call, and returns the chat's text and the reason once that asks.
 function Editor:asks(name, input)
   self.world.server:add({ blocks = { { tool = name, input = input } } }, "Done.")
   self:send("Go")
   self:wait_state("waiting")
-  return self:wait_text("Approve?")
+  return self:wait_text("Approve?") .. self:reason()
+end
+
+-- Why the chat's approval asks, which K shows.
+function Editor:reason()
+  return self:lua([[return require("vibing.approval").of(require("vibing.chat").get()).explanation]])
 end
 
 -- Answers with an Ex command, waits for the end of the turn, and returns the last result.

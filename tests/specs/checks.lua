@@ -51,12 +51,41 @@ for name, project in vim.spairs(PROJECTS) do
     t.lacks(broken, "No new errors")
     t.has(reply(ed, edit(use, "add(1)", "add(2)"))[1], "Still there from your earlier edits:\n" .. use .. ":2")
     local results = reply(ed, edit(use, "add(2)", "add(2, nope)"), edit(use, "nope", "3"))
-    t.eq(results[1], "Edited " .. use .. ".")
+    t.eq(results[1], "Edited " .. use .. " at line 2.")
     t.has(results[2], "No new errors: " .. name .. " checked " .. use)
     t.lacks(results[2], "Still there")
     t.eq(ed:eval("len(getbufinfo({'buflisted': 1}))"), 2)
   end)
 end
+
+t.test("pyright's report holds with a new file, an error that moves, and a command's changes", function(world)
+  world:write("a.py", "x = 1\ndef f():\n    return nope\n\n\ndef g():\n    return 2\n")
+  world:write("lib.py", "def k(a): pass\n")
+  world:write("use.py", "from lib import k\nk(1)\n")
+  local ed = world:chat({ permissions = { allow = { "*", "Bash" } } })
+  servers.pyright(ed)
+  servers.use(ed, "Diagnostics", { file_path = "use.py" })
+  local new = { tool = "Write", input = { file_path = "m.py", content = "y = 1\n" } }
+  t.has(reply(ed, edit("a.py", "x = 1", "x = bad"), new)[2], "New errors:\na.py:1: error")
+  local moved = reply(ed, edit("a.py", "return nope", "return 1"), edit("a.py", "return 2", "return nope"))[2]
+  t.has(moved, "New errors:\na.py:7: error")
+  local sed = { tool = "Bash", input = { command = "sed -i.old 's/(a)/(a, b)/' lib.py" } }
+  local results = reply(ed, edit("use.py", "k(1)", "k(1, 2)"), sed)
+  t.eq(results[1], "Edited use.py at line 2.")
+  t.has(results[2], "No new errors: pyright-langserver checked use.py")
+end)
+
+t.test("code that a message names comes with it, once", function(world)
+  world:write("shop.py", "def total_price(a):\n    return a\n")
+  world:write("test_shop.py", "assert total_price(1)\n")
+  world:write("private/b.py", "def total_price(CANARY1): pass\n")
+  local ed = world:chat({ permissions = { deny = { "Read(private/**)" } } })
+  local told = ed:turn("total_price is wrong", "Yes."):text()
+  t.has(told, "shop.py:1-2 total_price\n1\tdef total_price(a):")
+  t.has(told, "test_shop.py:1: assert total_price(1)")
+  t.lacks(told, "CANARY1")
+  t.lacks(ed:turn("Fix total_price", "No."):text(), "def total_price")
+end)
 
 -- The scripted server has a.txt open, with an old error, and does `on_change` when the file changes.
 local function scripted(world, on_change)
@@ -151,7 +180,7 @@ t.test("reading a file starts its server, and Lsp needs only a name", function(w
   t.eq(lsp("document_symbols", nil, { file_path = "shop.py" }), "1-4 class Shelf\n  2-4 method count\n6 function count")
   t.has(
     lsp("rename", "count", { new_name = "size" }),
-    "which `count` you mean:\nshop.py:2 Shelf.count\nshop.py:6 count"
+    "which `count` you mean:\nshop.py:2 Shelf.count (function)\nshop.py:6 count"
   )
   t.has(
     lsp("rename", "Shelf.count", { new_name = "size" }),

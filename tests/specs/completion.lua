@@ -40,7 +40,10 @@ t.test("mentions and paths are offered, without what git ignores", function(worl
   world:write(".gitignore", "build\n")
   world:write(".claude/agents/tester.md", "Runs the tests\n")
   local ed = world:chat()
-  t.eq(offered(ed, "See @", "@file:"), { "@file:", "@agent:", "@diagnostics", "@quickfix", "@diff" })
+  t.eq(
+    offered(ed, "See @", "@file:"),
+    { "@file:", "@agent:", "@buffer", "@selection", "@terminal", "@diagnostics", "@quickfix", "@diff" }
+  )
   t.eq(
     offered(ed, "@MAIN", "@file:src/main.rs"),
     { "@file:src/main.rs", "@file:src/domain/", "@file:src/domain/user.rs" }

@@ -48,6 +48,7 @@ t.test("a result that brings an error gets one more request, and keeps its inden
   local last = act(ed, ":2VibingInline fix<CR>", replace("return (2"), replace("    return (3"))
   t.has(last:results()[1].text, "New errors:\na.py:")
   t.eq(ed:text(), "def f():\n    return (3")
+  ed:wait_message("The result has an error")
   ed:keys("u")
   t.eq(ed:text() .. "\n", source)
   act(ed, "gg:VibingInline feat<CR>", insert("    x = = 1\n"), replace("    x = 1\n"))

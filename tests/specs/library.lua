@@ -176,7 +176,7 @@ end)
 
 t.test("the preview is one page in which text stays text", function(world)
   world:write("a.txt", "<b>bold</b>\n")
-  local ed = world:chat()
+  local ed = world:chat({ ui = { tool_result_display = "full" } })
   ed:turn("/title </title><script>1</script>")
   local reply =
     "**Fine** <img src=x onerror=1> [a](javascript:1) ![b](https://example.invalid/b.png)\n\n<script>2</script>"

@@ -1,12 +1,5 @@
 local t = require("harness")
 
-local function wait_screen(ed, needle)
-  return t.wait(("%q on the screen"):format(needle), function()
-    local screen = ed:screen()
-    return screen:find(needle, 1, true) and screen
-  end)
-end
-
 -- The innermost syntax group at the start of `needle`.
 local function group_at(ed, needle)
   return ed:lua(
@@ -25,13 +18,13 @@ end
 
 t.test("settings, thinking and results are folded, and header comments concealed", function(world)
   world:write("a.txt", "first\nsecond\nthird\n")
-  local ed = world:chat()
+  local ed = world:chat({ ui = { tool_result_display = "full" } })
   ed:cmd("set lines=50")
   local read =
     { blocks = { { thinking = "Plan one.\nPlan two." }, { tool = "Read", input = { file_path = "a.txt" } } } }
   ed:turn("Hello", read, t.call("Read", { file_path = "gone.txt" }), "It is **short**, says `a.txt`.")
   ed:cmd("normal! Gzb")
-  local screen = wait_screen(ed, "first  +2 lines")
+  local screen = ed:see("first  +2 lines")
   for _, shown in ipairs({ "▸ Settings", "┊ Plan one.  +1 line", "✗ ", "It is short, says a.txt.", "<CR> sends" }) do
     t.has(screen, shown)
   end
@@ -78,14 +71,14 @@ t.test("a command that waits for approval is shown with every character", functi
   world.server:add(t.call("Bash", { command = "echo `id` **a** *b*" }))
   ed:send("Run it")
   ed:wait_state("waiting")
-  t.has(wait_screen(ed, "│ echo `id` **a** *b*"), "● waiting")
+  t.has(ed:see("│ echo `id` **a** *b*"), "● waiting")
   t.eq({ group_at(ed, "Approve?"), group_at(ed, "[gy]") }, { "vibingQuestion", "vibingKey" })
 end)
 
 t.test("a title is text in the window bar", function(world)
   local ed = world:chat()
   ed:turn("/title 100%{execute('let g:ran=1')} 日本語")
-  wait_screen(ed, " 100%{execute('let g:ran=1')} 日本語")
+  ed:see(" 100%{execute('let g:ran=1')} 日本語")
   t.eq(ed:eval("exists('g:ran')"), 0)
   t.wait("the fold to hold the new key and the closing line", function()
     return ed:eval("getline(foldclosedend(1))") == "---"
@@ -206,7 +199,7 @@ end)
 t.test("a cost of under half a cent is not shown as nothing", function(world)
   local ed = world:chat()
   ed:turn("Hello", { blocks = { "Hi." }, usage = { input_tokens = 10, cache_creation_input_tokens = 0 } })
-  wait_screen(ed, "code · <$0.01")
+  ed:see("code · <$0.01")
 end)
 
 t.test("diff mode's fold of unchanged turns is not called the settings", function(world)
@@ -220,7 +213,7 @@ t.test("the window stays full when a long approval goes away", function(world)
   local ed = world:chat({ permissions = { mode = "default" } })
   world.server:add(t.call("Write", { file_path = "a.txt", content = ("line\n"):rep(30) }), "Done.")
   ed:send("Go")
-  wait_screen(ed, "[gy] once")
+  ed:see("[gy] yes")
   ed:keys("gy")
-  t.has(wait_screen(ed, "Done."), "⏺ Write(a.txt)")
+  t.has(ed:see("Done."), "⏺ Write(a.txt)")
 end)

@@ -13,12 +13,12 @@ local function result(ed, call)
   return ed:turn("Go", call, "Done."):results()[1]
 end
 
--- Starts a turn of one call, and gives the chat's text once it asks.
+-- Starts a turn of one call, and gives the chat's text and the reason once it asks.
 local function asks(ed, call)
   ed.world.server:add(call, "Done.")
   ed:send("Go")
   ed:wait_state("waiting")
-  return ed:wait_text("Approve?")
+  return ed:wait_text("Approve?") .. ed:reason()
 end
 
 local function command(ed, line, expected)

@@ -81,10 +81,18 @@ pub fn numbered(approval: &Approval, in_chat: bool) -> vibing_protocol::Approval
         title: approval.title.clone(),
         detail: approval.detail.clone(),
         reason: approval.reason.clone(),
+        explanation: explanation(approval),
         text: render(approval, in_chat),
         secret: approval.is_secret,
         lasting: !approval.grants.is_empty(),
     }
+}
+
+/// Why it is asked, and what a lasting yes would allow.
+fn explanation(approval: &Approval) -> String {
+    let grants = (!approval.grants.is_empty())
+        .then(|| format!("\nAlways allow: {}", approval.grants.join(", ")));
+    format!("{}{}", approval.reason, grants.unwrap_or_default())
 }
 
 /// The approval as notes, which are never part of a conversation, even if they get saved.
@@ -96,18 +104,17 @@ fn render(approval: &Approval, in_chat: bool) -> String {
             .lines()
             .map(|line| format!("{DETAIL}{line}")),
     );
-    lines.extend(approval.reason.lines().map(String::from));
-    let lasting = !approval.grants.is_empty();
-    if lasting {
-        lines.push(format!("Always allow: {}", approval.grants.join(", ")));
+    let (lasting, is_brief) = (!approval.grants.is_empty(), in_chat && approval.is_plain);
+    if !is_brief {
+        lines.extend(explanation(approval).lines().map(String::from));
     }
     let keys = match (in_chat, lasting) {
-        (true, true) => "[gy] once  [gY] this chat  [gP] this project  [gn] no",
+        (true, true) => "[gy] yes  [gn] no  [gY] in this chat  [gP] in this project",
         (true, false) => "[gy] yes  [gn] no",
         (false, true) => "[:VibingApprove] once  [:VibingApprove project]  [:VibingDeny] no",
         (false, false) => "[:VibingApprove] yes  [:VibingDeny] no",
     };
-    lines.push(keys.into());
+    lines.push(format!("{keys}{}", if is_brief { "  [K] why" } else { "" }));
     chat::note(&lines.join("\n"))
 }
 

@@ -162,7 +162,7 @@ impl Chat {
             }
             info.title = frontmatter.unwrap_or_default().title;
             if idle {
-                info.state = State::Idle;
+                (info.state, info.since) = (State::Idle, None);
                 info.mode = settings.as_ref().map(|it| it.mode);
                 info.engine = settings.as_ref().and_then(|it| engine::name(&app, it));
                 info.model = settings.map(|it| it.model);

@@ -53,7 +53,8 @@ pub fn start<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
         client: chat.caller.client.id,
         cancel,
     });
-    chat.update_info(|info| info.state = State::Running);
+    let now = jiff::Timestamp::now().as_second();
+    chat.update_info(|info| (info.state, info.since) = (State::Running, Some(now)));
 }
 
 /// A job for a slow command, which a cancel simply drops.

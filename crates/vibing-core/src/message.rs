@@ -1,6 +1,7 @@
 //! The conversation, in the shape of the Messages API. Other providers translate from it.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -169,9 +170,33 @@ pub struct ToolResult {
     /// Whether it is the output of a command that ran outside the sandbox. Only the user is told.
     #[serde(skip)]
     pub ran_unconfined: bool,
-    /// The errors that a check found after this call's change, which the content lists too.
     #[serde(skip)]
+    pub display: Display,
+}
+
+/// What the user is shown of a result. The model never gets it, and it is not stored.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Display {
+    /// Stands for the content in a chat. If it has several lines, the first sums them up.
+    pub summary: Option<String>,
+    /// The file and the line that the call was about.
+    pub place: Option<(PathBuf, usize)>,
+    /// Whether the model has caused an error that is still there, if that was checked.
+    pub has_errors: Option<bool>,
+    /// The errors that a check found after this call's change, which the content lists too.
     pub new_errors: Vec<String>,
+}
+
+/// As `1 line` or `2 lines`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = if count == 1 {
+        ""
+    } else if noun.ends_with("ch") {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{count} {noun}{ending}")
 }
 
 /// What is done about the secrets in a result.
@@ -203,12 +228,22 @@ impl ToolResult {
             is_error: false,
             secrecy: Secrecy::default(),
             ran_unconfined: false,
-            new_errors: Vec::new(),
+            display: Display::default(),
         }
     }
 
     pub fn with(self, secrecy: Secrecy) -> Self {
         Self { secrecy, ..self }
+    }
+
+    pub fn with_summary(mut self, summary: impl Into<String>) -> Self {
+        self.display.summary = Some(summary.into());
+        self
+    }
+
+    pub fn at(mut self, path: impl Into<PathBuf>, line: usize) -> Self {
+        self.display.place = Some((path.into(), line));
+        self
     }
 
     /// Adds remarks of ours, each in brackets on a line of its own.

@@ -220,6 +220,29 @@ pub enum ChangesRequest {
         root: PathBuf,
         request: ledger::Request,
     },
+    /// The pending hunks in a file, for each of `owners` in turn. Those that have failed have none.
+    Hunks { owners: Vec<Owner>, path: PathBuf },
+    /// The file after `path` that has hunks of `owners`, and the line of its first. If `backward`, the
+    /// file before, and its last. It wraps around, and is null if there is none.
+    NextFile {
+        owners: Vec<Owner>,
+        path: PathBuf,
+        backward: bool,
+    },
+    /// Has a model write the message for a commit of the owner's changes.
+    DraftCommit { owner: Owner },
+    /// The id of the turn that has this row of the view's chat. It is null in the draft.
+    TurnAt { view: u64, row: usize },
+    /// The input and the whole result of the tool call that has this row.
+    CallAt { view: u64, row: usize },
+}
+
+/// Whose changes a request is about: a view's chat, or a ledger and its work tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Owner {
+    View { view: u64 },
+    Ledger { ledger: String, root: PathBuf },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -285,6 +308,12 @@ pub enum LibraryRequest {
     },
     Commands {
         asker: Asker,
+    },
+    /// The chat's working folder, and the first files under it. With a `name`, only those that end so.
+    Files {
+        asker: Asker,
+        name: Option<String>,
+        most: usize,
     },
     /// Starts to read the names of the files that completion will offer.
     Warm {

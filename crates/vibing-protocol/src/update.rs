@@ -54,6 +54,19 @@ pub enum Update {
     /// A turn has changed these files.
     #[serde(rename = "chat.changed")]
     Changed { files: Vec<String> },
+    /// The running turn has changed a file, so the pending hunks may differ.
+    #[serde(rename = "chat.edited")]
+    Edited {},
+    /// The turn has ended by itself.
+    #[serde(rename = "chat.ended")]
+    Ended { has_failed: bool },
+    /// The user is to pick the argument of a slash command.
+    #[serde(rename = "chat.pick")]
+    Pick {
+        command: String,
+        current: String,
+        choices: Vec<String>,
+    },
     #[serde(rename = "chat.permissions")]
     OpenPermissions {},
     #[serde(rename = "chat.skill")]
@@ -93,6 +106,9 @@ pub enum Update {
     ReportProgress { text: String },
     #[serde(rename = "turn.progress")]
     Progress(Progress),
+    /// A chat that no view shows has ended its turn, or waits.
+    #[serde(rename = "alert")]
+    Alert { text: String },
     /// A message for the user that belongs to no view.
     #[serde(rename = "notice")]
     Notice { text: String },
@@ -149,6 +165,8 @@ pub struct Info {
     pub model: Option<String>,
     pub mode: Option<Mode>,
     pub engine: Option<String>,
+    /// When the running turn began, in seconds since 1970.
+    pub since: Option<i64>,
 }
 
 impl Info {
@@ -165,7 +183,10 @@ pub struct Approval {
     /// The command or diff.
     pub detail: String,
     pub reason: String,
-    /// All of it, as a chat shows it.
+    /// The reason, and what a lasting yes would allow.
+    #[serde(default)]
+    pub explanation: String,
+    /// As a chat shows it.
     pub text: String,
     /// Whether `detail` must stay out of buffers that are saved.
     pub secret: bool,

@@ -10,6 +10,9 @@ pub struct Approval {
     pub title: String,
     /// Why it has to be asked: the rule, or the built-in reason.
     pub reason: String,
+    /// Whether the title and the detail say all that a yes would allow, so that a chat need not show
+    /// the reason.
+    pub is_plain: bool,
     /// The command, diff or settings to be judged.
     pub detail: String,
     /// The language of `detail`, as a code fence would name it.

@@ -180,11 +180,16 @@ end
 
 ---@param chat vibing.Chat?
 ---@param what string
-function H.notify_if_hidden(chat, what)
-  if chat and not require("vibing.chat.window").find(chat.buf) then
-    local command = require("vibing.chat").latest() == chat and "VibingToggleChat" or "VibingSessions"
-    notify.info(("A hidden chat %s. See :%s"):format(what, command))
+function H.alert(chat, what)
+  if chat then
+    require("vibing.alert").about(chat, what)
   end
+end
+
+---@param chat vibing.Chat
+---@return vibing.Approval?
+function M.of(chat)
+  return shown[chat]
 end
 
 daemon.on("approval.asked", function(approval)
@@ -205,7 +210,7 @@ daemon.on("chat.approval", function(params, view)
     approval.chat = view
     table.insert(waiting, approval)
     H.set_shown(chat, approval)
-    H.notify_if_hidden(chat, "asks: " .. approval.title)
+    H.alert(chat, "asks: " .. approval.title)
     status.announce("VibingApproval", { buf = chat.buf, title = approval.title })
   end
 end)
@@ -216,7 +221,7 @@ vim.api.nvim_create_autocmd("TabEnter", {
 })
 
 daemon.on("chat.question", function(_, view)
-  H.notify_if_hidden(require("vibing.chat").by_id(view), "has a question")
+  H.alert(require("vibing.chat").by_id(view), "has a question")
 end)
 
 daemon.on("approval.ended", function(params)

@@ -11,7 +11,7 @@ local SHADES = 10
 
 ---@type uv.uv_timer_t?
 local timer
-local step, shades = 0, 0
+local step, shades, is_ticking = 0, 0, false
 
 ---For 'winbar'. In a narrow window, the title gives way first, and then the details from the left.
 ---@return string
@@ -31,7 +31,7 @@ function M.line()
   if now.state ~= "idle" then
     local group = now.state == "waiting" and "VibingWaiting" or "VibingRunning"
     local pulse = now.state == "running" and H.shade() or group
-    mark, state = ("%%#%s#● %%#%s#"):format(pulse, group), now.state .. "  "
+    mark, state = ("%%#%s#● %%#%s#"):format(pulse, group), now.state .. H.elapsed(info.since) .. "  "
   end
   local room = vim.api.nvim_win_get_width(0) - vim.api.nvim_strwidth(state .. detail) - (mark == "" and 4 or 6)
   local title = require("vibing.chat.folds").shortened(vim.fn.strtrans(info.title or "Chat"), room)
@@ -41,12 +41,40 @@ end
 ---Starts the gradient if it is enabled. It stops by itself when no chat on screen is running.
 function M.pulse()
   local gradient = config.get().ui.gradient
+  H.tick()
   if timer or not gradient.enabled or not H.running_windows()[1] then
     return
   end
   H.define(gradient.colors)
   timer = assert(vim.uv.new_timer())
   timer:start(gradient.interval, gradient.interval, vim.schedule_wrap(H.advance))
+end
+
+---@param since integer?
+---@return string
+function H.elapsed(since)
+  local seconds = math.max(os.time() - (since or os.time()), 0)
+  if seconds < 60 then
+    return (" %ds"):format(seconds)
+  elseif seconds < 3600 then
+    return (" %dm%02ds"):format(seconds / 60, seconds % 60)
+  end
+  return (" %dh%02dm"):format(seconds / 3600, seconds / 60 % 60)
+end
+
+---Redraws the bars each second, for as long as a chat is at work.
+function H.tick()
+  if not is_ticking and status.get().state ~= "idle" then
+    is_ticking = true
+    vim.defer_fn(function()
+      is_ticking = false
+      -- At a prompt or on the command line, a redraw would wipe what is shown there.
+      if not vim.fn.mode():find("^[cr]") then
+        vim.cmd("redrawstatus!")
+      end
+      H.tick()
+    end, 1000)
+  end
 end
 
 ---@param text string

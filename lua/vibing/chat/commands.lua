@@ -141,10 +141,29 @@ function M.slash_commands()
   end)
 end
 
+---Asks for the argument of a slash command, and runs it.
+---@param chat vibing.Chat
+---@param offer { command: string, current: string, choices: string[] }
+function M.pick_argument(chat, offer)
+  require("vibing.dialog").select(offer.choices, {
+    prompt = offer.command:gsub("^%l", string.upper),
+    kind = "vibing." .. offer.command,
+    format_item = function(choice)
+      return choice .. (choice == offer.current and " (current)" or "")
+    end,
+  }, function(choice)
+    chats.send(chat, ("/%s %s"):format(offer.command, choice))
+  end)
+end
+
+function M.send()
+  H.with_chat(chats.send)
+end
+
 function M.toggle()
   local chat = chats.latest()
   if not chat then
-    M.new()
+    require("vibing.library").open_latest()
   elseif window.find(chat.buf) then
     window.hide(chat.buf)
   else

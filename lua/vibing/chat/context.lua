@@ -5,6 +5,9 @@ local notify = require("vibing.notify")
 
 local M = {}
 
+---How many files a picker lists, and how many fit Neovim's own menu. The open files come first.
+local MOST_FILES, MOST_IN_MENU = 20000, 15
+
 ---@type string[] What was attached from outside a chat since the last turn began. A new chat starts with it.
 local waiting = {}
 
@@ -78,12 +81,36 @@ function M.complete(lead)
 end
 
 ---@param chat vibing.Chat
-function M.prompt(chat)
-  require("vibing.dialog").input({ prompt = "Attach: ", completion = "file" }, function(path)
-    if path ~= "" then
-      chats.send(chat, "/context " .. absolute(path))
-    end
-  end)
+function M.pick(chat)
+  local picker = require("vibing.picker")
+  local can_filter = picker.can_filter()
+  local params = { asker = require("vibing.completion").asker(chat), most = can_filter and MOST_FILES or MOST_IN_MENU }
+  require("vibing.daemon").request(
+    "library.files",
+    params,
+    notify.unless_error(function(found)
+      local paths, items, seen = require("vibing.editor.context").view().files, {}, {}
+      for _, name in ipairs(found.files) do
+        table.insert(paths, found.folder .. "/" .. name)
+      end
+      for _, path in ipairs(paths) do
+        local label = vim.startswith(path, found.folder .. "/") and path:sub(#found.folder + 2) or path
+        items[#items + 1], seen[path] = not seen[path] and { label = label, path = path } or nil, true
+      end
+      items = can_filter and items or vim.list_slice(items, 1, MOST_IN_MENU)
+      table.insert(items, { label = "Another path…", path = found.folder })
+      picker.open({ title = "Attach", kind = "vibing.file", items = items, has_files = true }, function(item)
+        if item.path ~= found.folder then
+          return chats.send(chat, "/context " .. item.path)
+        end
+        require("vibing.dialog").input({ prompt = "Attach: ", completion = "file" }, function(path)
+          if path ~= "" then
+            chats.send(chat, "/context " .. absolute(path))
+          end
+        end)
+      end)
+    end)
+  )
 end
 
 ---@param chat vibing.Chat

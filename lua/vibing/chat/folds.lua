@@ -15,8 +15,8 @@ local APPROVAL = "◇ │"
 ---Of an approval with more than `LONG` lines, only this many at its start and its end stay open.
 local LONG, OPEN_START, OPEN_END = 16, 7, 3
 
----Failures and the list of tasks stay open.
-local KEPT_OPEN = { "✗", "✅", "🔄", "⏳" }
+---Failures, the list of tasks, and the summaries of edits and commands stay open.
+local KEPT_OPEN = { "✗", "✅", "🔄", "⏳", "%+%d+ %-%d+", "Exit code 0", "Job %d+ ", "Still running" }
 
 ---@type table<vibing.Chat, { first: integer, last: integer }> The rows that are yet to be looked at.
 local due = setmetatable({}, { __mode = "k" })
@@ -135,7 +135,7 @@ function H.blocks(lines, offset, limit)
     local folded = going_on == THOUGHT
       or index > first
         and not vim.iter(KEPT_OPEN):any(function(mark)
-          return H.starts(line, RESULT .. mark)
+          return line:find("^" .. RESULT .. mark) ~= nil
         end)
     if going_on == APPROVAL then
       blocks[#blocks + 1] = index - first >= LONG and { offset + first + OPEN_START, offset + index - OPEN_END } or nil

@@ -1,4 +1,5 @@
 ---Chat buffers: which there are, and what the server tells each to do. Each is a view of a chat in the server.
+local alert = require("vibing.alert")
 local daemon = require("vibing.daemon")
 local draft = require("vibing.chat.draft")
 local file = require("vibing.chat.file")
@@ -15,6 +16,7 @@ local H = {}
 ---@field model? string
 ---@field mode? string
 ---@field engine? string
+---@field since? integer
 
 ---@class vibing.Chat
 ---@field id integer New each time that a buffer is loaded.
@@ -57,6 +59,13 @@ end
 ---@return vibing.Chat?
 function M.by_id(id)
   return by_id[id]
+end
+
+---@return vibing.Chat[] chats Those that the server knows.
+function M.all()
+  return vim.tbl_filter(function(chat)
+    return chat.sync.revision ~= nil
+  end, vim.tbl_values(by_id))
 end
 
 ---The current chat, else the one that was entered last.
@@ -150,6 +159,25 @@ function M.request(chat, method, params, on_result)
     end
   end
   sync.request(chat, { method = method, params = params, callback = callback, carries = CARRIES[method] })
+end
+
+---Asks the server about a line of the chat. Its copy lacks what the user has changed since the last request.
+---@param chat vibing.Chat
+---@param method string
+---@param line integer
+---@param callback vibing.Callback
+function M.ask_about_line(chat, method, line, callback)
+  local function ask()
+    local row = line - 1
+    for _, hunk in ipairs(chat.sync.changes) do
+      row = row - (hunk.last < line and hunk.grown or 0)
+    end
+    daemon.request(method, { view = chat.id, row = math.max(row, 0) }, callback)
+  end
+  if chat.sync.revision then
+    return ask()
+  end
+  M.request(chat, "chat.open", nil, ask)
 end
 
 ---Sends the draft, or runs `command` (a slash command) and leaves the draft alone.
@@ -262,6 +290,9 @@ function H.detach(chat)
     sync.close(chat)
   end
   chat.sync.detached = true
+  if package.loaded["vibing.review"] and vim.v.exiting == vim.NIL then
+    vim.schedule(require("vibing.review").refresh)
+  end
 end
 
 ---@param chat vibing.Chat
@@ -275,11 +306,14 @@ end
 ---@param info vibing.ChatInfo
 function H.set_info(chat, info)
   local was_idle = chat.info.state == "idle"
-  chat.info = info
+  chat.info, vim.b[chat.buf].vibing_title = info, info.title
   H.publish(chat)
   if was_idle ~= (info.state == "idle") then
     require("vibing.chat.keys").guard_undo(chat, was_idle)
     status.announce(was_idle and "VibingTurnStart" or "VibingTurnEnd", { buf = chat.buf })
+    if not was_idle then
+      require("vibing.review").refresh()
+    end
   end
 end
 
@@ -289,7 +323,25 @@ M.on("saved", file.saved)
 M.on("note", function(chat, params)
   output.note(chat, params.text)
 end)
-M.on("synced", sync.synced)
+M.on("synced", function(chat, params)
+  local is_new = not chat.sync.revision
+  sync.synced(chat, params)
+  if is_new and chat.stamp then
+    vim.schedule(function()
+      require("vibing.review.hunks").forget_closed_chats()
+      require("vibing.review").refresh()
+    end)
+  end
+end)
+M.on("edited", function()
+  require("vibing.review").refresh()
+end)
+M.on("ended", function(chat, params)
+  alert.about(chat, params.has_failed and "has failed" or "has finished")
+end)
+M.on("pick", function(chat, params)
+  require("vibing.chat.commands").pick_argument(chat, params)
+end)
 M.on("reply", output.begin_reply)
 M.on("edit", function(chat, batch)
   output.edit(chat, batch)

@@ -21,10 +21,11 @@ function H.keys()
   return {
     { keymaps.send, "Send the draft; during a turn, steer it", chats.send },
     { keymaps.cancel, "Stop the turn", chats.cancel },
-    { keymaps.add_context, "Attach a file", lazy("chat.context", "prompt") },
-    { keymaps.open_diff, "Show the diff of the file under the cursor", lazy("preview", "diff_under_cursor") },
-    { keymaps.open_file, "Open the file under the cursor", lazy("preview", "file_under_cursor") },
+    { keymaps.add_context, "Attach a file", lazy("chat.context", "pick") },
+    { keymaps.open_diff, "Show the diff of the file under the cursor", lazy("chat.links", "open_diff") },
+    { keymaps.open_file, "Open the file under the cursor", lazy("chat.links", "open_file") },
     { "gp", "Review all changes", H.preview },
+    { "K", "Show all of a tool call, or why it asks", lazy("chat.details", "show") },
     { "]]", "Go to the next turn", H.jump("W"), modes = { "n", "x" } },
     { "[[", "Go to the previous turn", H.jump("bW"), modes = { "n", "x" } },
     { "]q", "Show the next quickfix entry beside the chat", H.quickfix("cnext") },
@@ -109,7 +110,7 @@ end
 
 function H.help()
   local rows = vim.list_extend(H.keys(), {
-    { "za", "Open or close settings, thinking or a result" },
+    { "za", "Open or close settings or thinking" },
     { "gy gn", "Say yes or no to an approval" },
     { "/", "In the draft: a command. /help lists them" },
     { "@", "In the draft: mention a file, an agent or a list" },

@@ -1,4 +1,4 @@
----The options of the windows that show a chat. All are local to the window and the buffer together.
+---The options of the windows that show a chat. All but 'breakat' are local to the window and the buffer together.
 local bar = require("vibing.chat.bar")
 local folds = require("vibing.chat.folds")
 
@@ -7,6 +7,7 @@ local H = {}
 
 ---Longer than the 100 ms for which render-markdown.nvim ignores a change that follows another.
 local QUIET_MS = 200
+local BREAKS = " \t/,;"
 
 ---@param chat vibing.Chat
 ---@param group integer
@@ -20,7 +21,23 @@ function M.attach(chat, group)
       H.dress(chat)
     end,
   })
+  vim.api.nvim_create_autocmd(
+    "BufWinLeave",
+    { group = group, buffer = chat.buf, callback = vim.schedule_wrap(H.keep_names_whole) }
+  )
   H.dress(chat)
+end
+
+---By default 'linebreak' wraps `name.py` after the dot. 'breakat' is global, so it changes only while a chat is shown,
+---and only if the user has not set it.
+function H.keep_names_whole()
+  local usual = vim.api.nvim_get_option_info2("breakat", {}).default
+  local is_shown = vim.iter(vim.api.nvim_list_wins()):any(function(win)
+    return vim.wo[win].linebreak and require("vibing.chat").get(vim.api.nvim_win_get_buf(win)) ~= nil
+  end)
+  if vim.o.breakat == (is_shown and usual or BREAKS) then
+    vim.o.breakat = is_shown and BREAKS or usual
+  end
 end
 
 ---Shows that the chat has begun or ceased to run.
@@ -73,6 +90,8 @@ function H.dress(chat)
       wo.winbar = "%{%v:lua.require'vibing.chat.bar'.line()%}"
       wo.foldtext = "v:lua.require'vibing.chat.folds'.text()"
       wo.foldmethod, wo.foldenable, wo.foldminlines, wo.conceallevel = "manual", true, 0, 2
+      wo.number, wo.relativenumber, wo.signcolumn, wo.foldcolumn = false, false, "no", "0"
+      wo.statuscolumn, wo.colorcolumn, wo.list = "", "", false
       if wrap == "on" then
         require("vibing.prose").wrap(win)
       elseif wrap == "off" then
@@ -80,6 +99,7 @@ function H.dress(chat)
       end
     end
   end
+  H.keep_names_whole()
   folds.frontmatter(chat)
   folds.refresh(chat, 0, vim.api.nvim_buf_line_count(chat.buf))
   M.show_state(chat)

@@ -33,6 +33,8 @@ local LINKS = {
   VibingKey = "Special",
   VibingAdded = "Added",
   VibingRemoved = "Removed",
+  VibingToolAdded = "VibingAdded",
+  VibingToolRemoved = "VibingRemoved",
   VibingHunk = "Comment",
   VibingFolded = "Comment",
   VibingWaiting = "DiagnosticWarn",
@@ -141,6 +143,8 @@ vim.api.nvim_set_decoration_provider(namespace, {
     local name = (line:match("^%s*[`~][`~][`~]+%s*(%a[%w+#_-]*)") or ""):lower()
     if line:find("^## User <!%-%-") or line == "## User" then
       H.rule(buf, row, line)
+    elseif line == "### Modified Files" and vim.bo[buf].buftype == "acwrite" then
+      require("vibing.chat.counts").on_drawn(buf, row)
     elseif name ~= "" and not seen[buf][name] then
       seen[buf][name] = true
       vim.schedule(function()

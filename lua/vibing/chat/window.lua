@@ -3,6 +3,7 @@ local config = require("vibing.config")
 local layout = require("vibing.layout")
 
 local M = {}
+local H = {}
 
 M.POSITIONS = { "current", "right", "left", "top", "bottom", "float" }
 
@@ -29,7 +30,11 @@ function M.show(buf, position)
   end
   position = position or vim.b[buf].vibing_position or options.position
   vim.b[buf].vibing_position = position
-  if position == "float" then
+  local other = position ~= "current" and H.chat_window_at(position)
+  if other then
+    vim.api.nvim_set_current_win(other)
+    vim.cmd("silent keepalt hide buffer " .. buf)
+  elseif position == "float" then
     local box = layout.centred(options.width, 0.8)
     vim.api.nvim_open_win(buf, true, vim.tbl_extend("error", box, { relative = "editor", border = layout.border() }))
   elseif position ~= "current" then
@@ -39,6 +44,15 @@ function M.show(buf, position)
   else
     vim.cmd("silent hide buffer " .. buf)
   end
+end
+
+---@param position string
+---@return integer? win The window of this tab page that another chat has there.
+function H.chat_window_at(position)
+  return vim.iter(vim.api.nvim_tabpage_list_wins(0)):find(function(win)
+    local buf = vim.api.nvim_win_get_buf(win)
+    return require("vibing.chat").get(buf) and vim.b[buf].vibing_position == position and not vim.wo[win].winfixbuf
+  end)
 end
 
 ---Closes the chat's window, or gives it back to the buffer that it showed before.

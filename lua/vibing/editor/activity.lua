@@ -2,12 +2,14 @@
 local M = {}
 local H = {}
 
-local PUBLISH = "textDocument/publishDiagnostics"
+local PUBLISH, SHOW = "textDocument/publishDiagnostics", "window/showMessage"
+local WARNING = 2
 
 ---@class vibing.Activity
 ---@field started_at integer 0 if that was before this module was loaded.
 ---@field active_at integer When it last reported progress or published diagnostics.
----@field attached_at table<integer, integer> By buffer.
+---@field complaint? [integer, string] Its latest warning or error for the user, with the time.
+---@field attached_at table<integer, integer> By buffer: when it was opened there, or read again.
 ---@field heard table<integer, { at: integer, tick: integer? }> By buffer. There is no tick if it was about older text.
 
 ---@type table<vim.lsp.Client, vibing.Activity>
@@ -28,10 +30,14 @@ end
 ---@param client vim.lsp.Client
 ---@param activity vibing.Activity
 function H.listen(client, activity)
-  local own = client.handlers[PUBLISH]
+  local own = client.handlers
   client.handlers = vim.tbl_extend("force", client.handlers, {
+    [SHOW] = function(err, params, ...)
+      activity.complaint = params.type <= WARNING and { vim.uv.now(), params.message } or activity.complaint
+      return (own[SHOW] or vim.lsp.handlers[SHOW])(err, params, ...)
+    end,
     [PUBLISH] = function(err, params, ...)
-      local result = (own or vim.lsp.handlers[PUBLISH])(err, params, ...)
+      local result = (own[PUBLISH] or vim.lsp.handlers[PUBLISH])(err, params, ...)
       local buf = vim.fn.bufexists(vim.uri_to_fname(params.uri)) == 1 and vim.uri_to_bufnr(params.uri)
       activity.active_at = vim.uv.now()
       if buf then
@@ -46,10 +52,11 @@ function H.listen(client, activity)
   })
 end
 
+---Unlike `changedtick`, this stays the same when the buffer is saved.
 ---@param buf integer
 ---@return integer
 function M.tick(buf)
-  return vim.api.nvim_buf_is_loaded(buf) and vim.api.nvim_buf_get_changedtick(buf) or 0
+  return package.loaded["vim.lsp"] and vim.lsp.util.buf_versions[buf] or 0
 end
 
 ---When a server last published about a buffer's present text.

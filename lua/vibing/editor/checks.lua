@@ -69,6 +69,18 @@ function H.pull(client, buf)
     or nil
 end
 
+---A buffer that is read again is as new to its servers as one that is opened.
+---@param buf integer
+function H.catch_up(buf)
+  local tick = vim.api.nvim_buf_get_changedtick(buf)
+  hidden.catch_up(buf)
+  if vim.api.nvim_buf_is_loaded(buf) and tick ~= vim.api.nvim_buf_get_changedtick(buf) then
+    for _, client in ipairs(H.servers_of(buf)) do
+      activity.of(client).attached_at[buf] = vim.uv.now()
+    end
+  end
+end
+
 ---@param request { paths: string[], untold: string[] }
 ---@return table
 function M.status(request)
@@ -77,7 +89,7 @@ function M.status(request)
   for _, path in ipairs(request.paths) do
     local buf = buffers.find(path)
     if buf then
-      hidden.catch_up(buf)
+      H.catch_up(buf)
       status.is_attaching = status.is_attaching or H.is_attaching(buf)
       vim.list_extend(status.held, starts.held(buf))
     end
@@ -95,6 +107,7 @@ function M.status(request)
             work = work,
             started_at = seen.started_at,
             active_at = seen.active_at,
+            complaint = seen.complaint,
             files = {},
           }
         table.insert(by_id[client.id].files, {
@@ -142,7 +155,12 @@ function H.announce(client, files)
   local changes, save = {}, vim.tbl_get(client.server_capabilities, "textDocumentSync", "save")
   for _, file in ipairs(files) do
     local buf, exists = buffers.find(file.path), vim.uv.fs_stat(file.path)
+    if buf and not exists then
+      -- The server would go on using the text of a file that is gone.
+      hidden.catch_up(buf)
+    end
     if buf and client.attached_buffers[buf] and (exists or vim.bo[buf].modified) then
+      hidden.catch_up(buf)
       require("vim.lsp._changetracking").flush(client, buf)
       if save and not vim.bo[buf].modified then
         local wants_text = type(save) == "table" and save.includeText

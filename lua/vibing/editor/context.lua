@@ -63,6 +63,29 @@ function M.view()
   return { files = H.open_files(), servers = servers, cursor = win and vim.api.nvim_win_call(win, H.cursor) or nil }
 end
 
+---The buffer in the code window.
+---@return { number: integer, file: string? }
+function M.buffer()
+  local win = require("vibing.editor.windows").code()
+  local buf = win and vim.api.nvim_win_get_buf(win) or vim.fn.bufadd(H.open_files()[1] or error("no file is open", 0))
+  return { number = buf, file = require("vibing.editor.buffers").is_file(buf) and vim.api.nvim_buf_get_name(buf) or nil }
+end
+
+---The terminal that is on screen, or else was used last.
+---@return { number: integer }
+function M.terminal()
+  local terminals = vim.tbl_filter(function(info)
+    return vim.bo[info.bufnr].buftype == "terminal"
+  end, vim.fn.getbufinfo({ bufloaded = 1 }))
+  local function rank(info)
+    return (vim.fn.bufwinid(info.bufnr) ~= -1 and 2 ^ 40 or 0) + info.lastused + info.bufnr / 1e5
+  end
+  table.sort(terminals, function(a, b)
+    return rank(a) > rank(b)
+  end)
+  return { number = (terminals[1] or error("no terminal is open", 0)).bufnr }
+end
+
 ---@return vibing.editor.Location[]
 function M.quickfix()
   return vim.tbl_map(function(item)

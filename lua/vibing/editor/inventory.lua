@@ -83,7 +83,12 @@ function M.selection()
       text = table.concat(vim.fn.getregion(from, to, { type = kind }), "\n"),
     }
   end
-  return active and take() or vim.api.nvim_win_call(windows.code() or 0, take) or error("Nothing is selected", 0)
+  local win = windows.code()
+  -- A chat may have taken the file's window.
+  local found = active and take() or win and vim.api.nvim_win_call(win, take)
+  return found
+    or not win and vim.api.nvim_buf_call(require("vibing.editor.context").buffer().number, take)
+    or error("Nothing is selected", 0)
 end
 
 return M

@@ -27,6 +27,8 @@ end
 function M.changed(request)
   local preview = require("vibing.preview")
   preview.latest = preview.of_ledger(request.ledger, M.folder())
+  require("vibing.review.hunks").include(preview.latest)
+  require("vibing.review").refresh()
   require("vibing.status").announce("VibingChanged", { files = request.files })
 end
 

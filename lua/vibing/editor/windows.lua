@@ -68,6 +68,14 @@ function M.show(request)
   return report
 end
 
+---Shows where the agent is. It does nothing unless the user is in a chat, and so only watching.
+---@param request { path: string, line: integer, hold: vibing.Hold }
+function M.follow(request)
+  if vim.bo.filetype == "vibing" and vim.fn.win_gettype() == "" and M.code() then
+    M.show({ buf = require("vibing.editor.hidden").load(request.path, request.hold), line = request.line })
+  end
+end
+
 ---@param request { win: integer, width: integer?, height: integer? }
 ---@return string report
 function M.resize(request)

@@ -25,15 +25,17 @@ function H.offer_review(task, ending)
   local preview, id, root = require("vibing.preview"), task.target.id, task.params.root
   local subject = preview.of_ledger(ending.session, root)
   preview.latest = {
-    ledger = subject.ledger,
+    owner = subject.owner,
     response = vim.split(ending.reply or "", "\n", { plain = true }),
     request = function(request, callback)
-      if (request.action == "accept" or request.action == "reject") and not request.parts then
+      if request.action == "accept" or request.action == "reject" then
         require("vibing.inline.marks").clear(id)
       end
       subject.request(request, callback)
     end,
   }
+  require("vibing.review.hunks").include(preview.latest)
+  require("vibing.review").refresh()
   require("vibing.status").announce("VibingChanged", { files = ending.files })
 end
 

@@ -25,6 +25,11 @@ function M.open(on_pick)
   local row, col = math.max(math.floor((vim.o.lines - #CHOICES) / 2) - 2, 0), math.floor((vim.o.columns - width) / 2)
   local box = { row = row, col = col + left + 2, width = math.max(width - left - 4, 1), height = #CHOICES }
   local input, input_win = dialog.open(box, { title = "Instruction", footer = "<Tab> other pane" })
+  -- A completion menu would take <CR> and <Tab> for itself.
+  vim.b[input].completion, vim.b[input].minicompletion_disable = false, true
+  if package.loaded.cmp then
+    require("cmp").setup.buffer({ enabled = false })
+  end
   box = { row = row, col = col, width = math.max(left, 1), height = #CHOICES }
   local lines = vim.tbl_map(function(choice)
     return (" %-9s%s"):format(unpack(choice))
@@ -58,8 +63,21 @@ function M.open(on_pick)
     end
     close({ action = action, instruction = instruction })
   end
+  local is_chosen = false
+  vim.api.nvim_create_autocmd("CursorMoved", {
+    group = group,
+    buffer = list,
+    callback = function()
+      is_chosen = is_chosen or vim.fn.line(".") > 1
+    end,
+  })
   local function switch()
     local to_input = vim.api.nvim_get_current_win() == list_win
+    -- Whoever goes straight to the instruction has chosen no action.
+    if to_input and not is_chosen and vim.fn.line(".") == 1 then
+      vim.api.nvim_win_set_cursor(list_win, { #CHOICES, 0 })
+    end
+    is_chosen = true
     vim.api.nvim_set_current_win(to_input and input_win or list_win)
     vim.cmd(to_input and "startinsert!" or "")
   end

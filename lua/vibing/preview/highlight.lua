@@ -1,4 +1,4 @@
----The preview's colours.
+---The colours of diffs, in the preview and in files.
 local M = {}
 
 ---Mixes a group's foreground into the background, so that syntax colours stay readable on it.
@@ -27,6 +27,7 @@ function M.define()
     VibingDiffDeleteWord = { bg = tint("Removed", 0.38), ctermbg = dark and 88 or 217 },
     VibingDiffHunk = { link = "Title" },
     VibingDiffConflict = { link = "DiagnosticWarn" },
+    VibingDiffHint = { link = "Comment" },
     VibingDiffComment = { link = "DiagnosticInfo" },
   }
   for name, definition in pairs(groups) do

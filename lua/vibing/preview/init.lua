@@ -8,31 +8,44 @@ local H = {}
 ---Whose changes are reviewed.
 ---@class vibing.Subject
 ---@field request fun(params: table, callback: vibing.Callback) Asks its ledger.
----@field ledger? string The id of that ledger, unless it is a chat's.
+---@field owner { view: integer?, ledger: string?, root: string? } How the server knows it.
+---@field chat? vibing.Chat
+---@field turn? string Set if it is only one turn's changes.
+---@field may_be_chat? boolean Set if it was found on disk, and so may be a chat that is not open.
 ---@field response? string[] What an inline action said, for a pane of its own.
----@field comment? fun(lines: string[], send: boolean) Takes the user's comments.
+---@field comment? fun(comments: vibing.Comment[], send: boolean) Takes the user's comments.
+
+---@alias vibing.Comment { name: string, line: integer, text: string }
 
 ---@type vibing.Subject? This Neovim's latest inline action, or its MCP clients.
 M.latest = nil
 
+local COMMENTS = "My comments on your changes:"
 local UNRECORDED = "No changes are on record here, so nothing can be restored"
 
 ---@param chat vibing.Chat
 ---@return vibing.Subject
-function H.of_chat(chat)
+function M.of_chat(chat)
   return {
+    owner = { view = chat.id },
+    chat = chat,
     request = function(params, callback)
       require("vibing.chat.sync").request(
         chat,
         { method = "chat.review", params = params, callback = callback, carries = "nothing" }
       )
     end,
-    comment = function(lines, send)
+    comment = function(comments, send)
       local row = require("vibing.chat.draft").row(chat)
       local draft = row and table.concat(vim.api.nvim_buf_get_lines(chat.buf, row + 1, -1, false)) or ""
       local typed = draft:find("%S") ~= nil
+      local goes_on = draft:find(COMMENTS, 1, true) and vim.fn.getbufoneline(chat.buf, "$"):find("^%- `")
+      local lines = goes_on and {} or { "", COMMENTS, "" }
+      for _, it in ipairs(comments) do
+        table.insert(lines, ("- `%s:%d`: %s"):format(it.name, it.line, (it.text:gsub("\n", " "))))
+      end
       local from = row and not typed and row + 1 or -1
-      vim.api.nvim_buf_set_lines(chat.buf, from, -1, false, vim.list_extend({ "" }, lines))
+      vim.api.nvim_buf_set_lines(chat.buf, from, -1, false, lines)
       -- What the user was still writing is not sent unasked.
       if send and not typed then
         require("vibing.chat").send(chat)
@@ -48,34 +61,115 @@ end
 ---@return vibing.Subject
 function M.of_ledger(ledger, root)
   return {
-    ledger = ledger,
+    owner = { ledger = ledger, root = root },
     request = function(request, callback)
       require("vibing.daemon").request("changes.review", { ledger = ledger, root = root, request = request }, callback)
     end,
   }
 end
 
+---The same subject, but `action` is called once the answer to a request has been handled.
+---@param subject vibing.Subject
+---@param action fun()
+---@return vibing.Subject
+function M.followed_by(subject, action)
+  return vim.tbl_extend("force", subject, {
+    request = function(params, callback)
+      subject.request(params, function(...)
+        vim.schedule(action)
+        callback(...)
+      end)
+    end,
+  })
+end
+
+---@param subject vibing.Subject
+---@param turn string
+---@return vibing.Subject
+function M.of_turn(subject, turn)
+  return vim.tbl_extend("force", subject, {
+    turn = turn,
+    request = function(params, callback)
+      subject.request(vim.tbl_extend("keep", params, { turn = turn }), callback)
+    end,
+  })
+end
+
+---Finds whatever changed something last.
+---@param on_found fun(subject: vibing.Subject?, problem: string?)
+function M.find_latest(on_found)
+  local chats = require("vibing.chat")
+  local params = { root = require("vibing.paths").folder(), also = M.latest and M.latest.owner.ledger }
+  require("vibing.daemon").request("changes.latest", params, function(err, latest)
+    local chat = latest and latest.view and chats.by_id(latest.view) or not (latest or err) and chats.latest()
+    if chat then
+      on_found(M.of_chat(chat))
+    elseif latest and M.latest and M.latest.owner.ledger == latest.ledger then
+      on_found(M.latest)
+    else
+      on_found(latest and vim.tbl_extend("error", M.of_ledger(latest.ledger, latest.root), { may_be_chat = true }), err)
+    end
+  end)
+end
+
 ---In the preview or a chat, the subject is theirs. Elsewhere it is whatever changed something last.
 ---@param on_subject fun(subject: vibing.Subject)
-function H.with_subject(on_subject)
-  local chats, view = require("vibing.chat"), package.loaded["vibing.preview.view"]
-  local subject = view and view.subject() or chats.get() and H.of_chat(chats.get() --[[@as vibing.Chat]])
+function M.with_subject(on_subject)
+  local chat, view = require("vibing.chat").get(), package.loaded["vibing.preview.view"]
+  local subject = view and view.subject() or chat and M.of_chat(chat)
   if subject then
     return on_subject(subject)
   end
-  local function choose(latest)
-    local chat = latest and latest.view and chats.by_id(latest.view) or not latest and chats.latest()
-    if chat then
-      on_subject(H.of_chat(chat))
-    elseif latest then
-      local is_known = M.latest and M.latest.ledger == latest.ledger
-      on_subject(is_known and M.latest or M.of_ledger(latest.ledger, latest.root))
+  M.find_latest(function(latest, problem)
+    if latest then
+      on_subject(latest)
+    elseif problem then
+      notify.error(problem)
     else
       notify.info("There are no changes to review")
     end
+  end)
+end
+
+---As `with_subject`, for a command that takes the word `turn`.
+---@param args? vibing.CommandArgs
+---@param on_subject fun(subject: vibing.Subject)
+function H.with_scope(args, on_subject)
+  local word, chat = vim.trim(args and args.args or ""):lower(), require("vibing.chat").get()
+  if word == "" then
+    return M.with_subject(on_subject)
+  elseif word ~= "turn" then
+    return notify.error(("Unknown argument `%s`. Give `turn`, or nothing"):format(word))
   end
-  local params = { root = require("vibing.paths").folder(), also = (M.latest or {}).ledger }
-  require("vibing.daemon").request("changes.latest", params, notify.unless_error(choose))
+  local function with_last_turn(subject)
+    M.ask(subject, { action = "last_turn" }, function(turn)
+      if not turn then
+        return M.report_nothing(true)
+      end
+      on_subject(M.of_turn(subject, subject.turn or turn))
+    end)
+  end
+  if not chat then
+    return M.with_subject(with_last_turn)
+  end
+  require("vibing.chat").ask_about_line(
+    chat,
+    "changes.turn_at",
+    vim.fn.line("."),
+    notify.unless_error(function(turn)
+      if turn then
+        on_subject(M.of_turn(M.of_chat(chat), turn))
+      else
+        with_last_turn(M.of_chat(chat))
+      end
+    end)
+  )
+end
+
+---@param lead string
+---@return string[]
+function M.complete(lead)
+  return require("vibing.words").starting(lead, { "turn" })
 end
 
 ---Sends a request, and shows an error as a message.
@@ -96,6 +190,7 @@ function H.refresh()
   if view then
     view.refresh()
   end
+  require("vibing.review").refresh()
 end
 
 ---@param subject vibing.Subject
@@ -120,9 +215,8 @@ function M.revert(subject, selection, action)
     outcomes.report_reject(result.outcome, selection.parts ~= nil)
     if result.outcome.conflicts[1] and not selection.path then
       require("vibing.preview.view").open(subject, result.outcome.conflicts[1])
-    else
-      H.refresh()
     end
+    H.refresh()
   end)
 end
 
@@ -145,71 +239,37 @@ function M.undo(subject, action)
   end)
 end
 
-function M.open()
-  H.with_subject(require("vibing.preview.view").open)
+---@param args? vibing.CommandArgs
+function M.open(args)
+  H.with_scope(args, require("vibing.preview.view").open)
 end
 
----@param args? { bang: boolean? }
-function M.accept(args)
-  H.with_subject(function(subject)
-    if args and args.bang then
-      M.undo(subject, "undo_accept")
-    else
-      M.keep(subject, {})
-    end
-  end)
-end
-
----@param args { bang: boolean? }
-function M.reject(args)
-  H.with_subject(function(subject)
-    if args.bang then
-      M.undo(subject, "undo_reject")
-    else
-      M.revert(subject, {})
-    end
-  end)
-end
-
----Finds the file that the line names, else the one under the cursor, from the chat's working folder.
----@param chat vibing.Chat
----@param on_file fun(path: string?, subject: vibing.Subject)
-function H.locate(chat, on_file)
-  local subject, word = H.of_chat(chat), vim.fn.expand("<cfile>")
-  local function try(text, otherwise)
-    M.ask(subject, { action = "locate", line = vim.fn.strtrans(text) }, function(result)
-      if result.path or not otherwise then
-        return on_file(result.path, subject)
+---@param args vibing.CommandArgs
+---@param verb "keep"|"revert"
+---@param undo "undo_accept"|"undo_reject"
+function H.settle(args, verb, undo)
+  if (args.range or 0) == 0 then
+    return H.with_scope(args, function(subject)
+      if args.bang then
+        M.undo(subject, undo)
+      else
+        M[verb](subject, {})
       end
-      try(otherwise)
     end)
+  elseif args.bang or args.args ~= "" or vim.bo.buftype ~= "" then
+    return notify.error("A range means lines of a file, and takes no ! or argument")
   end
-  try(vim.api.nvim_get_current_line(), word)
+  require("vibing.review.actions").settle(verb, { args.line1, args.line2 })
 end
 
----@param chat vibing.Chat
-function M.diff_under_cursor(chat)
-  H.locate(chat, function(path, subject)
-    if path then
-      require("vibing.preview.view").open(subject, path)
-    else
-      notify.info("This line names no file")
-    end
-  end)
+---@param args vibing.CommandArgs
+function M.accept(args)
+  H.settle(args, "keep", "undo_accept")
 end
 
----@param chat vibing.Chat
-function M.file_under_cursor(chat)
-  local word = vim.fn.expand("<cfile>")
-  local line = vim.fn.expand("<cWORD>"):match(vim.pesc(word) .. ":L?(%d+)")
-  H.locate(chat, function(path)
-    path = path or word
-    if vim.fn.filereadable(path) == 1 or vim.fn.bufloaded(path) == 1 then
-      require("vibing.preview.jump").edit(path, tonumber(line))
-    else
-      notify.info("This line names no file that exists")
-    end
-  end)
+---@param args vibing.CommandArgs
+function M.reject(args)
+  H.settle(args, "revert", "undo_reject")
 end
 
 return M

@@ -14,7 +14,7 @@ local H = {}
 ---@field files? vibing.PendingFile[] Absent until they have first arrived.
 ---@field picked? vibing.PendingFile The file whose diff was last asked for.
 ---@field shown? vibing.PendingFile The file in the Diff pane.
----@field comments table<integer, { name: string, line: integer, text: string }> By the oldest part of their hunk.
+---@field comments table<integer, vibing.Comment> By the oldest part of their hunk.
 
 ---@type vibing.View?
 local open
@@ -121,12 +121,14 @@ function M.close(send)
     end
     pcall(vim.api.nvim_win_close, pane.win, true)
   end
-  local lines = { "My comments on your changes:", "" }
-  for _, comment in vim.spairs(view.comments) do
-    table.insert(lines, ("- `%s:%d`: %s"):format(comment.name, comment.line, comment.text))
-  end
-  if next(view.comments) then
-    view.subject.comment(lines, send or false)
+  local comments = vim
+    .iter(vim.spairs(view.comments))
+    :map(function(_, comment)
+      return comment
+    end)
+    :totable()
+  if comments[1] then
+    view.subject.comment(comments, send or false)
   end
 end
 
@@ -183,7 +185,8 @@ function M.refresh(start)
       M.close()
       return notify.info(("%s has no changes to review"):format(vim.fn.fnamemodify(start, ":~:.")))
     end
-    view.files, pane.title = result.files, ("Files (%d)"):format(#result.files)
+    view.files, pane.title =
+      result.files, ("Files%s (%d)"):format(view.subject.turn and " of one turn" or "", #result.files)
     H.draw_files(view)
     if row then
       vim.api.nvim_win_set_cursor(pane.win, { row, 0 })

@@ -29,7 +29,7 @@ pub async fn compose(turn: &Turn, draft: &Draft) -> Result<Entry> {
     let mentions: Vec<_> = draft
         .mentions
         .iter()
-        .map(|it| delimited(turn, it))
+        .filter_map(|it| resolved(turn, it))
         .collect();
     for mention in draft.context.iter().chain(&mentions) {
         if attached.contains(&mention) {
@@ -56,6 +56,16 @@ pub async fn compose(turn: &Turn, draft: &Draft) -> Result<Entry> {
         message: Message::new(Role::User, blocks),
         told: Told::new(),
     })
+}
+
+/// `None` for a word after `@` that names no file, such as a decorator or a package.
+fn resolved(turn: &Turn, mention: &Mention) -> Option<Mention> {
+    let Mention::Bare(file) = mention else {
+        return Some(delimited(turn, mention));
+    };
+    let workspace = &turn.context.workspace;
+    let exists = |it: &Mention| matches!(it, Mention::File { path, .. } if path != "/" && workspace.place(path).resolved.exists());
+    Some(delimited(turn, file)).filter(exists)
 }
 
 /// The longest start of `mention` that names something, or else `mention` as it is.
@@ -106,6 +116,13 @@ async fn attach(turn: &Turn, mention: &Mention) -> Result<Option<Vec<Block>>> {
         Mention::Diagnostics => locations(turn, "context.diagnostics").await?,
         Mention::Quickfix => locations(turn, "context.quickfix").await?,
         Mention::Diff => super::diff(turn, &["HEAD"], "").await?,
+        Mention::Bare(_) => return Ok(None),
+        Mention::Selection => message::text_of(
+            &turn
+                .call("Editor", json!({ "operation": "selection" }))
+                .await?,
+        ),
+        Mention::Buffer | Mention::Terminal => return buffer(turn, mention).await,
         Mention::Agent(name) if tools::agent_exists(turn, name)? => {
             format!("The user wants this done through the Agent tool, with subagent_type {name:?}.")
         }
@@ -114,6 +131,42 @@ async fn attach(turn: &Turn, mention: &Mention) -> Result<Option<Vec<Block>>> {
         }
     };
     Ok(Some(vec![wrapped(mention, &text)?]))
+}
+
+async fn buffer(turn: &Turn, mention: &Mention) -> Result<Option<Vec<Block>>> {
+    let workspace = &turn.context.workspace;
+    let editor = workspace
+        .editor()
+        .ok_or_else(|| Error::refused("there is no editor"))?;
+    let operation = if *mention == Mention::Terminal {
+        "context.terminal"
+    } else {
+        "context.buffer"
+    };
+    let found = editor
+        .call(operation, json!({}))
+        .await
+        .map_err(Error::refused)?;
+    if let Some(path) = found["file"].as_str() {
+        let path = workspace.name(&workspace.place(path).spelled);
+        return file(
+            turn,
+            &Mention::File {
+                path: path.clone(),
+                lines: None,
+            },
+            &path,
+            None,
+        )
+        .await;
+    }
+    let text = turn
+        .call(
+            "Editor",
+            json!({ "operation": "read", "buffer": found["number"] }),
+        )
+        .await?;
+    Ok(Some(vec![wrapped(mention, &message::text_of(&text))?]))
 }
 
 fn wrapped(mention: &Mention, text: &str) -> Result<Block> {

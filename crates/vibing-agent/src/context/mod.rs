@@ -13,4 +13,4 @@ pub use attach::compose;
 pub use diff::diff;
 pub use extensions::{Extension, Extensions, Kind};
 pub use situation::{Situation, language_name, lost_edits, once, rejects, tells_of_rejects};
-pub use surroundings::look_around;
+pub use surroundings::{look_around, named_code};

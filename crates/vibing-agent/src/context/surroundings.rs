@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
+use vibing_core::history::Entry;
 use vibing_core::policy::Place;
+use vibing_tools::files;
 use vibing_tools::git::Checkout;
 use vibing_tools::registry::Context;
 use vibing_tools::syntax::{Language, Outline};
@@ -18,6 +20,7 @@ const LONGEST_SELECTION: usize = 240;
 const LONGEST_PARSED: usize = 10_000;
 /// A send does not wait longer than this for the editor.
 const EDITOR_TIMEOUT: Duration = Duration::from_secs(1);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize)]
 struct View {
@@ -90,6 +93,14 @@ pub async fn look_around(turn: &Turn) {
     };
     let cursor = tokio::time::timeout(EDITOR_TIMEOUT, look).await;
     situation.set("cursor", cursor.ok().flatten().unwrap_or_default());
+}
+
+/// The message that gives the model the code that `message` names. In a project that takes too long to
+/// search, there is none.
+pub async fn named_code(turn: &Turn, message: &str) -> Option<Entry> {
+    turn.app.options.chat.auto_context.then_some(())?;
+    let found = tokio::time::timeout(SEARCH_TIMEOUT, files::named_in(&turn.context, message));
+    Some(super::once("named code", &found.await.ok()??))
 }
 
 impl Cursor {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use futures::StreamExt;
 use futures::stream;
 use vibing_core::digest::Digest;
-use vibing_core::event::Event;
+use vibing_core::event::{Event, ToolKind};
 use vibing_core::history::{Entry, History};
 use vibing_core::message::{ToolCall, ToolResult};
+use vibing_tools::neovim;
 use vibing_tools::registry::Context;
 
 use super::Turn;
@@ -65,7 +66,7 @@ pub async fn run(
         digests.resize(first + group.len(), Digest::default());
         while let Some((at, result)) = running.next().await {
             all_succeeded &= !result.is_error;
-            has_new_errors |= !result.new_errors.is_empty();
+            has_new_errors |= !result.display.new_errors.is_empty();
             digests[first + at] = Digest::of(result.text());
             results.early.insert(at, result);
             while results.early.contains_key(&next) {
@@ -97,6 +98,15 @@ impl Results<'_> {
                 id: id.clone(),
                 result: result.clone(),
             });
+            self.turn.show_errors(&result.display.new_errors);
+            if let Some((path, line)) = result
+                .display
+                .place
+                .clone()
+                .filter(|_| self.turn.app.options.review.follow)
+            {
+                tokio::spawn(neovim::follow(self.turn.context.clone(), path, line));
+            }
             if result.ran_unconfined {
                 self.turn
                     .host
@@ -116,12 +126,27 @@ impl Drop for Results<'_> {
     }
 }
 
+/// With paths from the working folder. A command stays exactly as it is run.
+fn summary(turn: &Turn, call: &ToolCall) -> String {
+    let (summary, folder) = (
+        turn.tools.summary(call),
+        turn.context.workspace.root().display(),
+    );
+    match ToolKind::of(&call.name) {
+        ToolKind::Execute | ToolKind::Search => summary,
+        _ if summary == folder.to_string() => ".".into(),
+        _ => format!(" {summary}")
+            .replace(&format!(" {folder}/"), " ")
+            .split_off(1),
+    }
+}
+
 async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
     let (host, id) = (turn.host.clone(), call.id.clone());
     host.event(Event::tool_started(
         id.clone(),
         call.name.clone(),
-        turn.tools.summary(call),
+        summary(turn, call),
         call.input.clone(),
     ));
     if broken {

@@ -49,8 +49,8 @@ pub(crate) use tally::Tally;
 /// How long the end of a turn waits for a write that has begun, so that it can name the file.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How many of the errors that arrive after a check the user is shown.
-const MOST_LATE_ERRORS: usize = 5;
+/// How many of the new errors of one check the user is shown.
+const MOST_SHOWN_ERRORS: usize = 5;
 
 /// Whoever a turn runs for: a chat, an inline action or a parent agent.
 #[async_trait]
@@ -242,6 +242,21 @@ impl Turn {
         self.host.event(Event::Entry(entry));
     }
 
+    fn show_errors(&self, errors: &[String]) {
+        let shown = errors
+            .iter()
+            .take(MOST_SHOWN_ERRORS)
+            .filter_map(|it| it.lines().next().map(String::from));
+        let more = errors
+            .len()
+            .checked_sub(MOST_SHOWN_ERRORS + 1)
+            .map(|it| format!("… and {} more", it + 1));
+        if !errors.is_empty() {
+            self.host
+                .event(Event::Note(Vec::from_iter(shown.chain(more)).join("\n")));
+        }
+    }
+
     /// Tells the model of the topics that differ from what it was last told.
     fn record_news(&self, history: &mut History) {
         if let Some(entry) = self.situation.news(history.told()) {
@@ -264,13 +279,7 @@ impl Turn {
             self.record(history, entry);
         }
         let late = self.context.checks.late(&self.context).await;
-        for error in late
-            .iter()
-            .flat_map(|it| &it.new_errors)
-            .take(MOST_LATE_ERRORS)
-        {
-            self.host.event(Event::Note(error.clone()));
-        }
+        self.show_errors(late.as_ref().map_or(&[], |it| &it.new_errors));
         let jobs = if self.is_main {
             shell::ended_jobs(&self.context).await
         } else {

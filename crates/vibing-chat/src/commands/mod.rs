@@ -16,7 +16,7 @@ use vibing_protocol::Update;
 pub use manage::delete_turn;
 pub use rewind::rewind;
 pub use skills::{all_commands, call_skill, end_skill};
-pub use subject::{AutoTitle, name_file, title_if_due};
+pub use subject::{AutoTitle, abridged, name_file, record_cost, title_if_due};
 
 use crate::chat::Chat;
 use crate::{Error, Result};

@@ -5,6 +5,7 @@ use serde::de::IntoDeserializer;
 use vibing_agent::engine::Settings;
 use vibing_core::chat::frontmatter::Value;
 use vibing_core::options::Mode;
+use vibing_protocol::Update;
 
 use super::confirm;
 use crate::chat::Chat;
@@ -14,6 +15,15 @@ use crate::{Error, Result, identity};
 fn show_setting(chat: &Chat, name: &str, value: &str, choices: &str) -> Result<()> {
     chat.note(&format!("The {name} is {value}. /{name} takes {choices}."));
     Ok(())
+}
+
+fn offer_choices(chat: &Chat, command: &str, current: &str, choices: Vec<String>) {
+    let (command, current) = (command.into(), current.into());
+    chat.text.tell_active(&Update::Pick {
+        command,
+        current,
+        choices,
+    });
 }
 
 fn store_setting(chat: &mut Chat, name: &str, value: &str, at_once: bool) -> Result<()> {
@@ -55,7 +65,10 @@ pub fn set_model(chat: &mut Chat, name: &str) -> Result<()> {
     let plausible =
         !name.contains(char::is_whitespace) && (name.contains('-') || !provider.is_claude());
     match known {
-        _ if name.is_empty() => show_setting(chat, "model", &settings.model, &choices),
+        _ if name.is_empty() => {
+            offer_choices(chat, "model", &settings.model, provider.models().to_vec());
+            show_setting(chat, "model", &settings.model, &choices)
+        }
         None if !plausible => Err(Error::refused(format!(
             "Unknown model `{name}`. Use {choices}."
         ))),
@@ -74,6 +87,12 @@ pub fn set_effort(chat: &mut Chat, name: &str) -> Result<()> {
 pub fn set_provider(chat: &mut Chat, name: &str) -> Result<()> {
     let current = chat.settings()?.provider;
     if name.is_empty() {
+        offer_choices(
+            chat,
+            "provider",
+            &current,
+            chat.caller.app.providers.names(),
+        );
         return show_setting(
             chat,
             "provider",

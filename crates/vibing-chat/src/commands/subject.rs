@@ -130,7 +130,7 @@ fn move_file(chat: &mut Chat, title: &str) -> Result<()> {
 }
 
 /// Journals what an answer has cost, and returns its text.
-fn record_cost(chat: &mut Chat, (answer, usage): (String, Usage)) -> Result<String> {
+pub fn record_cost(chat: &mut Chat, (answer, usage): (String, Usage)) -> Result<String> {
     let journal = identity::ensure(chat)?.journal;
     if journal.lock().lock()? {
         journal.lock().append(Record::Usage(usage));
@@ -170,7 +170,7 @@ fn ask(
     })
 }
 
-fn abridged(chat: &Chat, bytes: usize) -> Result<String> {
+pub fn abridged(chat: &Chat, bytes: usize) -> Result<String> {
     let (document, mut text) = (chat.text.document(), String::new());
     let exchanges = document.exchanges();
     for section in exchanges

@@ -30,8 +30,8 @@ pub struct InlineHost {
     pub reply: Mutex<Reply>,
     /// Whether the model has said anything, beside calling tools.
     pub spoke: Mutex<bool>,
-    /// Whether a change has brought an error, which the model is then asked to fix.
-    pub is_repairing: Mutex<bool>,
+    /// Whether the latest check found an error of the model's, which it is then asked to fix.
+    pub has_errors: Mutex<bool>,
 }
 
 impl InlineHost {
@@ -43,7 +43,7 @@ impl InlineHost {
             grown: Notify::new(),
             reply: Mutex::new(Reply::new(&caller.app)),
             spoke: Mutex::default(),
-            is_repairing: Mutex::default(),
+            has_errors: Mutex::default(),
         }
     }
 
@@ -101,8 +101,8 @@ impl Host for InlineHost {
             Event::ToolStarted { name, summary, .. } => {
                 self.progress(&format!("{name}({summary})"))
             }
-            Event::ToolFinished { result, .. } => {
-                *self.is_repairing.lock() |= !result.new_errors.is_empty()
+            Event::ToolFinished { result, .. } if let Some(found) = result.display.has_errors => {
+                *self.has_errors.lock() = found
             }
             Event::Entry(Entry::Reply { message, .. }) => {
                 *self.spoke.lock() |= !message.text().trim().is_empty()

@@ -29,6 +29,7 @@ use crate::client::Caller;
 use crate::{App, Error, Result};
 use queue::Queue;
 use source::Source;
+pub(crate) use source::fenced;
 use thread::Thread;
 
 type Shared = Arc<tokio::sync::Mutex<Thread>>;

@@ -20,7 +20,14 @@ use super::source::{Source, fenced};
 use super::task;
 use crate::Error;
 
-const DEFAULT_BRANCHES: [&str; 3] = ["origin/HEAD", "main", "master"];
+const DEFAULT_BRANCHES: [&str; 6] = [
+    "origin/HEAD",
+    "main",
+    "master",
+    "develop",
+    "trunk",
+    "origin/main",
+];
 /// In bytes.
 const LONGEST_DIFF: usize = 150_000;
 
@@ -194,8 +201,14 @@ async fn branch_diff(turn: &Turn, base: Option<&str>, under: &str) -> Result<Str
             Err(error) => problems.push(error.to_string()),
         }
     }
-    problems.dedup();
-    Err(problems.join("\n"))
+    let tried = base
+        .is_none()
+        .then(|| format!(" None of these is there: {}.", DEFAULT_BRANCHES.join(", ")));
+    Err(format!(
+        "{}{}",
+        problems.swap_remove(0),
+        tried.unwrap_or_default()
+    ))
 }
 
 fn with_numbers(diff: &str) -> String {

@@ -11,12 +11,13 @@ use tokio_util::task::TaskTracker;
 use vibing_agent::engine::{self, Conversation, Settings, Turn};
 use vibing_agent::{context, places, tools};
 use vibing_core::chat::mention::Draft;
+use vibing_core::event::Event;
 use vibing_core::history::{Entry, History};
 use vibing_core::message::Secrecy;
 use vibing_core::options::Mode;
 use vibing_core::policy::{Access, Place};
 use vibing_core::secrets::{KnownSecrets, Scanner};
-use vibing_protocol::{Action, InlineEnding, Task};
+use vibing_protocol::{Action, InlineEnding, Task, Update};
 use vibing_tools::gate::{Gate, Refusal};
 use vibing_tools::neovim::Checks;
 use vibing_tools::workspace::Workspace;
@@ -121,11 +122,19 @@ impl Thread {
         let outcome = conversation.supervise(&ticket.cancel, work).await;
         let cancelled = outcome.is_none();
         let mut error = outcome.and_then(Result::err).map(|it| it.to_string());
+        if error.is_none() && !cancelled && *run.host.has_errors.lock() {
+            let text =
+                "The result has an error, which the model did not fix. u takes it back".into();
+            caller.client.outbox.send(&Update::Notice { text });
+        }
         let files = self.settle(&run, error.as_mut()).await;
         let (proposals, descriptions): (_, Vec<_>) = run.proposals.lock().drain(..).unzip();
         let (text, usage) = {
             let reply = &mut *run.host.reply.lock();
             reply.transcript.stop();
+            for warning in conversation.ledger.take_warnings() {
+                reply.apply(&Event::Note(warning));
+            }
             for (number, description) in (1..).zip(descriptions) {
                 reply
                     .transcript
@@ -187,7 +196,7 @@ impl Thread {
             .await
             .ok();
         let changed = ledger.changed_in(&run.id);
-        let has_result = run.is_placed.load(Relaxed) && *run.host.is_repairing.lock();
+        let has_result = run.is_placed.load(Relaxed) && *run.host.has_errors.lock();
         let Some(error) = error.filter(|_| !changed.is_empty() && !has_result) else {
             return changed;
         };

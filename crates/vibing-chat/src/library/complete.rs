@@ -46,9 +46,12 @@ const KEYS: [&str; 13] = [
     "permissions_ask",
     "permissions_deny",
 ];
-const MENTIONS: [(&str, &str); 5] = [
+const MENTIONS: [(&str, &str); 8] = [
     ("@file:", "A file, a folder, or some lines"),
     ("@agent:", "Hand the task to an agent"),
+    ("@buffer", "The buffer in your code window"),
+    ("@selection", "What you last selected there"),
+    ("@terminal", "The end of your latest terminal"),
     ("@diagnostics", "The editor's diagnostics"),
     ("@quickfix", "The quickfix list"),
     ("@diff", "The uncommitted changes"),

@@ -73,8 +73,13 @@ fn letters(text: &[u8]) -> u64 {
 }
 
 impl Index {
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        let names = self.entries.iter().map(|it| &self.names[it.range.clone()]);
+        names.filter(|it| !it.ends_with('/'))
+    }
+
     /// What git ignores is left out.
-    fn walk(folder: &Path) -> Self {
+    pub fn walk(folder: &Path) -> Self {
         let began = Instant::now();
         let walk = vibing_tools::files::walker(folder, folder);
         let (mut names, mut entries) = (String::new(), Vec::new());

@@ -72,6 +72,18 @@ impl Library {
                 &asker.skills,
                 &complete::extensions(app, settings)
             )),
+            Request::Files { name, most, .. } => {
+                // The names kept for completion may lack a file that the agent has just made.
+                let index = files::Index::walk(&settings.folder);
+                let files = index.files().filter(|it| {
+                    name.as_ref()
+                        .is_none_or(|name| Path::new(it).ends_with(name))
+                });
+                let mut files: Vec<_> = files.collect();
+                files.sort_by_key(|it| (it.matches('/').count(), *it));
+                files.truncate(most);
+                json!({ "folder": settings.folder.to_string_lossy(), "files": files })
+            }
             Request::Warm { .. } => {
                 self.files.of(&settings.folder);
                 Value::Null

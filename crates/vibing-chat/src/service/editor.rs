@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use vibing_agent::engine::Settings;
 use vibing_core::options::PermissionMode;
 use vibing_protocol::{
-    Call, ChangesRequest, ChatRequest, Error, InlineRequest, LibraryRequest, McpAction, McpRequest,
+    Call, ChatRequest, Error, InlineRequest, LibraryRequest, McpAction, McpRequest,
     PermissionsRequest, Snapshot,
 };
 use vibing_tools::ledger::{self, Ledger};
@@ -145,43 +145,6 @@ pub fn inline(caller: Caller, request: InlineRequest) -> Result<Work, Error> {
     })
 }
 
-pub fn changes(caller: Caller, request: ChangesRequest) -> Result<Work, Error> {
-    let state = caller.app.places.state.clone();
-    Ok(match request {
-        ChangesRequest::Latest { root, also } => {
-            let views = caller.client.views.lock().clone();
-            async move {
-                let mut own = Vec::new();
-                for (view, chat) in views {
-                    let id = chat.ask(|chat| identity::own_id(chat).ok().flatten()).await;
-                    own.extend(id.ok().flatten().map(|id| (view, id.to_string())));
-                }
-                let ids: Vec<_> = own.iter().map(|(_, id)| id.clone()).chain(also).collect();
-                let latest = spawn_blocking(move || ledger::latest(&state, &root, &ids)).await;
-                Ok(json!(latest.map_err(Error::failed)?.map(|(id, root)| {
-                    let view = own.iter().find(|it| it.1 == id).map(|it| it.0);
-                    json!({ "ledger": id, "root": root.to_string_lossy(), "view": view })
-                })))
-            }
-            .boxed()
-        }
-        ChangesRequest::Review {
-            ledger,
-            root,
-            request,
-        } => {
-            if !ledger
-                .chars()
-                .all(|it| it.is_ascii_alphanumeric() || it == '-')
-            {
-                return Err(Error::failed(format!("{ledger} is not the id of a ledger")));
-            }
-            let ledger = Arc::new(Ledger::open(&state, &ledger));
-            review((ledger, caller.app.workspace(&root)), request).boxed()
-        }
-    })
-}
-
 pub fn library(
     service: &Arc<Service>,
     caller: Caller,
@@ -192,6 +155,7 @@ pub fn library(
     let (declared, folder) = match &request {
         LibraryRequest::Complete { asker, .. }
         | LibraryRequest::Commands { asker }
+        | LibraryRequest::Files { asker, .. }
         | LibraryRequest::Warm { asker }
             if call.snapshot.is_none() =>
         {

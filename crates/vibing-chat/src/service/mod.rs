@@ -1,5 +1,6 @@
 //! What the server does for its clients. Each request is routed to the module of its area.
 
+mod changes;
 mod editor;
 mod sessions;
 
@@ -105,7 +106,7 @@ impl Service {
                 done(client.approvals.answer(id, answer))
             }
             Request::Chat(request) => editor::chat(self, caller()?, request, call)?,
-            Request::Changes(request) => editor::changes(caller()?, request)?,
+            Request::Changes(request) => changes::handle(caller()?, request).boxed(),
             Request::Inline(request) => editor::inline(caller()?, request)?,
             Request::Library(request) => editor::library(self, caller()?, request, call)?,
             Request::Mcp(request) => editor::mcp(self, caller()?, request, call)?,

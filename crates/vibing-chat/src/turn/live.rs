@@ -80,6 +80,8 @@ pub struct Inner {
     edited_plan: Option<String>,
     retry: Option<(String, Instant)>,
     streaming: bool,
+    /// As of the last frame.
+    ledger_position: u64,
     /// The next batch counts its interval from here.
     drawn_at: Instant,
 }
@@ -89,6 +91,7 @@ pub struct Frame {
     pub redraw: Option<Redraw>,
     pub approval: Option<vibing_protocol::Approval>,
     pub is_waiting: bool,
+    pub has_edited: bool,
     pub mode: Option<Mode>,
     /// Of the whole chat.
     pub usage: Usage,
@@ -119,6 +122,7 @@ impl Live {
             edited_plan: None,
             retry: None,
             streaming: false,
+            ledger_position: records.conversation.ledger.known_position().unwrap_or(0),
             drawn_at: Instant::now(),
         };
         Arc::new_cyclic(|this| Self {
@@ -216,10 +220,17 @@ impl Live {
             .followers
             .set_prompt(inner.prompts.progress(self.short_id()));
         inner.drawn_at = now;
+        let position = self
+            .records
+            .conversation
+            .ledger
+            .known_position()
+            .unwrap_or(inner.ledger_position);
         Frame {
             usage: self.store(inner, None),
             redraw: inner.reply.transcript.redraw(),
             approval: inner.prompts.approval().cloned(),
+            has_edited: std::mem::replace(&mut inner.ledger_position, position) != position,
             is_waiting: inner.prompts.first().is_some(),
             mode: inner.turn.as_ref().map(|turn| turn.situation.mode()),
         }
@@ -254,11 +265,12 @@ impl Live {
         taken
     }
 
-    /// Takes a message that steers the turn. Returns false if the turn is ending.
+    /// Takes a message that steers the turn, and refuses the approval that waits. Returns false if the turn is ending.
     pub fn steer(&self, text: String) -> bool {
         let mut inner = self.inner.lock();
         if !inner.closing {
             self.store(&mut inner, Some(Record::Queued(text.clone())));
+            inner.prompts.refuse(&Draft::parse(&text).message);
             inner.queued.push_back(text);
             self.draw(&mut inner);
         }

@@ -46,9 +46,11 @@ fn show(chat: &mut Chat, live: &Live, frame: Frame) {
     if starts_waiting && chat.approval.is_none() {
         chat.text.tell_all(&Update::Question {});
     }
-    if starts_waiting && chat.text.views().is_empty() {
-        let text = "A chat that you closed is waiting for you. See :VibingSessions".into();
-        live.caller.client.outbox.send(&Update::Notice { text });
+    if starts_waiting {
+        alert_if_closed(chat, live, "is waiting for you. See :VibingSessions");
+    }
+    if frame.has_edited {
+        chat.text.tell_all(&Update::Edited {});
     }
     chat.update_info(|info| {
         info.state = if frame.is_waiting {
@@ -59,6 +61,14 @@ fn show(chat: &mut Chat, live: &Live, frame: Frame) {
         info.mode = frame.mode.or(info.mode);
         info.set_usage(&frame.usage);
     });
+}
+
+/// A view tells the user by itself. With none, the Neovim that sent the message does.
+fn alert_if_closed(chat: &Chat, live: &Live, news: &str) {
+    if chat.text.views().is_empty() && live.origin == Origin::Draft {
+        let text = format!("A chat that you closed {news}");
+        live.caller.client.outbox.send(&Update::Alert { text });
+    }
 }
 
 /// Tells the views where the running reply is, after the user has changed the past. If they have

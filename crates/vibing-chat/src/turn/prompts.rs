@@ -68,6 +68,17 @@ impl Prompts {
         ))
     }
 
+    /// Refuses the approval that is shown, if there is one.
+    pub fn refuse(&mut self, reason: &str) {
+        let first = self
+            .waiting
+            .first_entry()
+            .filter(|it| matches!(it.get().kind, Kind::Approval(..)));
+        if let Some(Kind::Approval(_, answer)) = first.map(|it| it.remove().kind) {
+            answer.send(Answer::No(reason.into())).ok();
+        }
+    }
+
     /// Returns whether a question was waiting.
     pub fn answer_question(&mut self, text: &str) -> bool {
         let first = self.waiting.first_entry();

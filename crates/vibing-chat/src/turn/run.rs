@@ -54,8 +54,12 @@ async fn converse(live: &Arc<Live>, settings: Settings, unheard: Vec<Entry>) -> 
         live.event(Event::Note(format!("Attached {}", names.join(", "))));
     }
     context::look_around(&turn).await;
-    let mut said = context::compose(&turn, &Draft::parse(&live.sent.text)).await?;
-    for entry in unheard {
+    let draft = Draft::parse(&live.sent.text);
+    let mut said = context::compose(&turn, &draft).await?;
+    for entry in unheard
+        .into_iter()
+        .chain(context::named_code(&turn, &draft.message).await)
+    {
         turn.record(&mut history, entry);
     }
     let close_unless_queued = || {
@@ -93,7 +97,7 @@ pub fn end(
         inner.queued.drain(..).collect(),
     ]
     .concat();
-    let (followers, ends_plan) = (
+    let (mut followers, ends_plan) = (
         std::mem::take(&mut inner.followers),
         inner.plan_approved && mode == Some(Mode::Code),
     );
@@ -119,8 +123,14 @@ pub fn end(
     } else {
         let partial = inner.reply.transcript.spoken_since(inner.recorded);
         inner.reply.transcript.stop();
-        for warning in conversation.ledger.take_warnings() {
-            inner.reply.transcript.apply(&Event::Note(warning));
+        for warning in conversation
+            .ledger
+            .take_warnings()
+            .into_iter()
+            .map(Event::Note)
+        {
+            inner.reply.transcript.apply(&warning);
+            followers.hear(&warning);
         }
         if !partial.is_empty() {
             live.store(
@@ -168,6 +178,17 @@ pub fn end(
         commands::title_if_due(chat);
     }
     let saved = store::save_turns(chat);
+    if let Some(outcome) = &outcome {
+        let news = if outcome.is_ok() {
+            "has finished"
+        } else {
+            "has failed"
+        };
+        chat.text.tell_all(&Update::Ended {
+            has_failed: outcome.is_err(),
+        });
+        super::alert_if_closed(chat, live, &format!("{news}. See :VibingChats"));
+    }
     let is_empty = chat.text.document().past().is_empty();
     if is_withdrawn && live.origin.is_unattended() && is_empty {
         // Nothing came of `vibing ask`, so it leaves no empty chat behind.

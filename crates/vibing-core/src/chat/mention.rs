@@ -19,6 +19,13 @@ pub enum Mention {
     Diagnostics,
     Quickfix,
     Diff,
+    /// The buffer in the code window.
+    Buffer,
+    Selection,
+    /// The terminal that was used last.
+    Terminal,
+    /// Any other word after `@`, read as a file. It counts only if there is one.
+    Bare(Box<Self>),
 }
 
 impl Mention {
@@ -53,6 +60,10 @@ impl Mention {
                     "diagnostics" => Some(Self::Diagnostics),
                     "quickfix" => Some(Self::Quickfix),
                     "diff" => Some(Self::Diff),
+                    "buffer" => Some(Self::Buffer),
+                    "selection" => Some(Self::Selection),
+                    "terminal" => Some(Self::Terminal),
+                    _ if word.len() > 1 => Some(Self::Bare(Self::file(&word[1..]).into())),
                     _ => None,
                 }
             }
@@ -122,6 +133,10 @@ impl fmt::Display for Mention {
             Self::Diagnostics => f.write_str("@diagnostics"),
             Self::Quickfix => f.write_str("@quickfix"),
             Self::Diff => f.write_str("@diff"),
+            Self::Buffer => f.write_str("@buffer"),
+            Self::Selection => f.write_str("@selection"),
+            Self::Terminal => f.write_str("@terminal"),
+            Self::Bare(file) => file.fmt(f),
         }
     }
 }
@@ -135,9 +150,10 @@ fn in_line(line: &str) -> impl Iterator<Item = Mention> + '_ {
             || (before.chars().next_back())
                 .is_none_or(|it| it.is_whitespace() || "([,*".contains(it) || !it.is_ascii())
     };
+    let is_code = |at: usize| line[..at].matches('`').count() % 2 == 1 && line[at..].contains('`');
     let starts = line
         .match_indices('@')
-        .filter(move |&(at, _)| starts_word(at));
+        .filter(move |&(at, _)| starts_word(at) && !is_code(at));
     starts.filter_map(|(at, _)| Mention::read(&line[at..]))
 }
 
@@ -172,7 +188,9 @@ impl Draft {
             let in_code = fence.is_open();
             fence.feed(line.as_bytes());
             if !in_code && is_context_line(line) {
-                draft.context.extend(in_line(line));
+                draft
+                    .context
+                    .extend(in_line(line).filter(|it| !matches!(it, Mention::Bare(_))));
                 continue;
             }
             kept.push(line);

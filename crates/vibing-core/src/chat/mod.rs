@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use line::{DRAFT_HEADER, Stamp, Time, user_header};
 pub use prose::{error_line, escaped, escaped_for_draft, list_modified_files, note, reply_header};
-pub use tool_line::{ToolLine, ToolStyle};
+pub use tool_line::{TASK_LIST, ToolLine, ToolStyle};
 pub use transcript::{Redraw, Transcript, is_start_of_reply};
 
 use crate::message::Role;
@@ -170,6 +170,15 @@ impl Section<'_> {
             !in_call
         });
         lines.collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn tool_lines_through(&self, row: usize) -> Vec<ToolLine> {
+        let end = offset_of_row(self.body, row.saturating_sub(self.row));
+        Self {
+            body: &self.body[..end],
+            ..*self
+        }
+        .tool_lines()
     }
 
     pub fn tool_lines(&self) -> Vec<ToolLine> {

@@ -4,15 +4,20 @@ use std::collections::BTreeMap;
 
 use regress::Regex;
 
-use crate::message::{Secrecy, ToolResult};
+use crate::message::{Secrecy, ToolResult, counted};
 use crate::options::{Marker, MarkerPatterns, ResultDisplay, Ui};
 
 use crate::secrets;
+
+/// The tool whose result is the whole list of tasks.
+pub const TASK_LIST: &str = "TodoWrite";
 
 const FIRST: &str = "  ⎿  ";
 const LATER: &str = "     ";
 const COMPACT_CHARACTERS: usize = 100;
 const FAILURE_CHARACTERS: usize = 400;
+const FAILURE_LINES: usize = 9;
+const LINE_CHARACTERS: usize = 160;
 const SUMMARY_CHARACTERS: usize = 200;
 /// How much of a shortened result is searched for secrets.
 const SCANNED_BYTES: usize = 2000;
@@ -142,7 +147,7 @@ impl ToolStyle {
             }
             _ if result.is_error => format!("✗ {text}"),
             ResultDisplay::None => String::new(),
-            ResultDisplay::Compact if name != "TodoWrite" => shortened(text, COMPACT_CHARACTERS),
+            ResultDisplay::Compact if name != TASK_LIST => summed_up(result, text),
             _ => text.into(),
         };
         if name == "Agent" {
@@ -162,7 +167,7 @@ impl ToolStyle {
             return secrets::NOT_SAVED.into();
         }
         let mut text = result.text();
-        if self.display != ResultDisplay::Full && !result.is_error && name != "TodoWrite" {
+        if self.display != ResultDisplay::Full && !result.is_error && name != TASK_LIST {
             text.truncate(text.floor_char_boundary(SCANNED_BYTES));
         }
         secrets::mask(&text).0
@@ -217,6 +222,24 @@ fn compile(tool: &str, marker: &Marker) -> Result<Markers, BadMarker> {
     })
 }
 
+/// The tool's own summary, or else the first line of `text` and how many follow.
+fn summed_up(result: &ToolResult, text: &str) -> String {
+    if result.secrecy == Secrecy::Secret {
+        return text.into();
+    } else if let Some(summary) = &result.display.summary {
+        let masked = secrets::mask(summary).0;
+        return Vec::from_iter(masked.lines().map(|it| shortened(it, LINE_CHARACTERS))).join("\n");
+    }
+    let first = shortened(
+        text.trim_start().lines().next().unwrap_or_default(),
+        COMPACT_CHARACTERS,
+    );
+    match result.text().trim().lines().count() {
+        0 | 1 => first,
+        lines => format!("{first} (+{})", counted(lines - 1, "line")),
+    }
+}
+
 /// Five spaces in, no line of a result can be taken for a header or a fence.
 fn indented(text: &str) -> String {
     let prefixes = std::iter::once(FIRST).chain(std::iter::repeat(LATER));
@@ -235,8 +258,15 @@ fn shortened(text: &str, characters: usize) -> String {
 
 /// The whole lines that end a long output, which is where a command says what failed.
 fn last_lines(text: &str) -> Option<String> {
-    let (cut, _) = text.char_indices().nth_back(FAILURE_CHARACTERS)?;
-    Some(format!("…\n{}", text[cut..].split_once('\n')?.1))
+    let by_length = text
+        .char_indices()
+        .nth_back(FAILURE_CHARACTERS)
+        .map(|it| it.0);
+    let by_lines = text.rmatch_indices('\n').nth(FAILURE_LINES).map(|it| it.0);
+    Some(format!(
+        "…\n{}",
+        text[by_length.max(by_lines)?..].split_once('\n')?.1
+    ))
 }
 
 fn printable(line: &str) -> String {

@@ -5,7 +5,7 @@
 
 use super::line::Fence;
 use super::prose::{self, FENCE_CLOSED, THOUGHT};
-use super::tool_line::{self, ToolStyle};
+use super::tool_line::{self, TASK_LIST, ToolStyle};
 use crate::event::Event;
 use crate::message::ToolResult;
 
@@ -49,6 +49,8 @@ pub struct Transcript {
     /// What [`Event::Discard`] goes back to.
     checkpoint: (usize, Block),
     running: Vec<Running>,
+    /// The latest list of tasks. It stays under all that is written, and is settled at the end.
+    tasks: Option<String>,
     status: Option<String>,
     /// What waits for the user, or was queued by them.
     pending: String,
@@ -70,6 +72,7 @@ impl Transcript {
             prose_start: 0,
             checkpoint: (0, Block::Closed),
             running: Vec::new(),
+            tasks: None,
             status: None,
             pending: String::new(),
             drawn: String::new(),
@@ -154,6 +157,9 @@ impl Transcript {
         while let Some(id) = self.running.first().map(|it| it.id.clone()) {
             self.finish_tool(&id, &ToolResult::error("Interrupted"));
         }
+        if let Some(tasks) = self.tasks.take() {
+            self.write_block(&tasks);
+        }
         (self.status, self.pending) = (None, String::new());
     }
 
@@ -206,11 +212,14 @@ impl Transcript {
 
     /// Whether `standing` lacks a line of a running call, because the user has changed it.
     pub fn lacks_a_running_call(&self, standing: &str) -> bool {
-        self.running.iter().any(|call| {
-            let drawn = self.style.running(&call.name, &call.summary, "");
-            let wanted = drawn.lines().next().unwrap_or_default();
-            self.drawn.contains(wanted) && !standing.lines().any(|line| line == wanted)
-        })
+        self.running
+            .iter()
+            .filter(|it| it.name != TASK_LIST)
+            .any(|call| {
+                let drawn = self.style.running(&call.name, &call.summary, "");
+                let wanted = drawn.lines().next().unwrap_or_default();
+                self.drawn.contains(wanted) && !standing.lines().any(|line| line == wanted)
+            })
     }
 
     /// What has changed on screen since the last call.
@@ -253,11 +262,15 @@ impl Transcript {
             tail += text;
             block = kind;
         };
-        for call in &self.running {
+        for call in self.running.iter().filter(|it| it.name != TASK_LIST) {
             add(
                 Block::Tools,
                 &self.style.running(&call.name, &call.summary, &call.output),
             );
+        }
+        // What waits for an answer needs the room, and must stand under its call.
+        if let Some(tasks) = self.tasks.as_ref().filter(|_| self.pending.is_empty()) {
+            add(Block::Closed, tasks);
         }
         self.status
             .iter()
@@ -372,8 +385,13 @@ impl Transcript {
             return;
         };
         let call = self.running.remove(at);
+        let text = self.style.finished(&call.name, &call.summary, result);
+        if call.name == TASK_LIST && !result.is_error {
+            self.tasks = Some(text);
+            return;
+        }
         self.open(Block::Tools);
-        self.text += &self.style.finished(&call.name, &call.summary, result);
+        self.text += &text;
         self.checkpoint = (self.text.len(), self.block);
     }
 }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
+use bstr::ByteSlice;
+
 use super::locate::differ_only_in_format;
 use super::{Hunk, hunks, is_indent_significant, lines};
 use crate::digest::Digest;
@@ -31,20 +33,34 @@ impl Correction {
         let keeps_indent = is_indent_significant(path);
         let key = |line: &&[u8]| {
             let indent = &line[..line.len() - line.trim_ascii_start().len()];
-            let mut text: Vec<u8> = line
-                .iter()
-                .copied()
-                .filter(|it| !it.is_ascii_whitespace())
-                .collect();
+            // A comment at its end does not make it another line.
+            let comment = [" # ", " // ", " -- "]
+                .into_iter()
+                .filter_map(|it| line[indent.len()..].find(it))
+                .min();
+            let mut text = bstr::join(
+                " ",
+                words(&line[..comment.map_or(line.len(), |at| indent.len() + at)]),
+            );
             let is_blank = text.is_empty();
             text.extend(indent.iter().filter(|_| keeps_indent));
             (!is_blank).then(|| Digest::of(text))
+        };
+        let names = |lines: &[&[u8]]| -> Vec<Vec<u8>> {
+            lines
+                .iter()
+                .flat_map(|it| words(it))
+                .filter(|it| is_word(it[0]))
+                .map(Vec::from)
+                .collect()
         };
         let one = |(was, is): (Range<usize>, Range<usize>)| {
             let (gone, came) = (old.get(was.clone())?, new.get(is)?);
             let [removed, added] =
                 [gone, came].map(|it| it.iter().filter_map(key).collect::<HashSet<_>>());
-            (removed != added && !differ_only_in_format(gone, came, keeps_indent)).then(|| Self {
+            (removed != added
+                && !(differ_only_in_format(gone, came, keeps_indent) && names(gone) == names(came)))
+            .then(|| Self {
                 removed: &removed - &added,
                 added: &added - &removed,
                 neighbours: [
@@ -65,22 +81,34 @@ impl Correction {
     }
 
     pub fn is_undone_by(&self, edit: &Self) -> bool {
-        let is_reversed =
-            self.removed.is_subset(&edit.added) && self.added.is_subset(&edit.removed);
-        let is_same_place = || {
-            self.neighbours
-                .iter()
-                .zip(&edit.neighbours)
-                .any(|(a, b)| a == b)
-        };
-        // Rewriting a line that was added is ordinary work. Only dropping it takes the change back.
-        is_reversed
-            && match (self.removed.is_empty(), self.added.is_empty()) {
-                (true, _) => edit.added.is_empty() && is_same_place(),
-                (_, true) => is_same_place(),
-                _ => true,
-            }
+        let same_neighbours = self
+            .neighbours
+            .iter()
+            .zip(&edit.neighbours)
+            .filter(|(a, b)| a == b)
+            .count();
+        let (brings_back, drops) = (
+            self.removed.is_subset(&edit.added),
+            self.added.is_subset(&edit.removed),
+        );
+        match (self.removed.is_empty(), self.added.is_empty()) {
+            // Rewriting a line that was added is ordinary work. Only dropping it takes the change back.
+            (true, _) => drops && edit.added.is_empty() && same_neighbours > 0,
+            (_, true) => brings_back && same_neighbours > 0,
+            // An earlier edit may have replaced the new lines already.
+            _ => brings_back && (drops || same_neighbours == 2),
+        }
     }
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
+}
+
+/// Names, numbers and single signs.
+fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.chunk_by(|a, b| is_word(*a) && is_word(*b))
+        .filter(|it| !it[0].is_ascii_whitespace())
 }
 
 #[cfg(test)]
@@ -112,6 +140,7 @@ mod tests {
             ["a\nx\ny\nb\n", "a\nX\nY\nb\n", "a\nX\ny\nb\n"]
         ));
         assert!(undoes("a.c", ["a\nlog\nb\n", "a\nb\n", "a\nlog\nb\n"]));
+        assert!(undoes("a.c", ["'a b'\n", "'ab'\n", "'a b' // why\n"]));
         assert!(undoes("a.c", ["a\nb\n", "a\nguard\nb\n", "a\nb\n"]));
         assert!(undoes(
             "a.py",

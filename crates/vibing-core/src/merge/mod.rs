@@ -5,6 +5,7 @@
 //! running a formatter on them does not count as touching them.
 
 mod correction;
+mod excerpt;
 mod locate;
 mod reversal;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, TextDiff};
 
 pub use correction::Correction;
+pub use excerpt::Excerpt;
 pub use reversal::{Fate, Region, Reversal};
 
 /// A file's bytes, or `None` where there is no file.

@@ -25,6 +25,7 @@ pub struct Options {
     pub permissions: Permissions,
     pub sandbox: Sandbox,
     pub preview: Preview,
+    pub review: ui::Review,
     pub query: ui::Query,
     pub keymaps: Keymaps,
     pub ui: Ui,

@@ -55,6 +55,24 @@ pub struct Preview {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+pub struct Review {
+    /// Mark pending hunks in their files, and map keys there. See |vibing-hunks|.
+    pub in_buffer: bool,
+    /// While you are in a chat, show beside it each place that the agent reads or changes.
+    pub follow: bool,
+}
+
+impl Default for Review {
+    fn default() -> Self {
+        Self {
+            in_buffer: true,
+            follow: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Query {
     /// The side on which the answer to a question opens.
     pub position: Side,
@@ -113,9 +131,12 @@ impl Default for Keymaps {
 pub struct Ui {
     /// Wrap long lines at words ("on"), do not wrap ("off"), or leave 'wrap' alone ("nvim").
     pub wrap: Wrap,
-    /// How much of a tool's result the chat shows: nothing, 100 characters, or all.
+    /// How much of a tool's result the chat shows: nothing, a summary, or all.
     pub tool_result_display: ResultDisplay,
     pub gradient: Gradient,
+    /// How the terminal tells you of a chat that ends or waits out of sight: by its own notification
+    /// if it is known to have one and else by the bell ("auto"), by the bell, or not at all.
+    pub alert: Alert,
     /// What starts a tool's line, by tool name: a string, or { default, patterns }. See
     /// |vibing-markers|.
     pub tool_markers: BTreeMap<String, Marker>,
@@ -128,6 +149,7 @@ impl Default for Ui {
             wrap: Wrap::On,
             tool_result_display: ResultDisplay::Compact,
             gradient: Gradient::default(),
+            alert: Alert::Auto,
             tool_markers: markers
                 .map(|(tool, marker)| (tool.into(), Marker::Fixed(marker.into())))
                 .into(),
@@ -141,6 +163,14 @@ pub enum Wrap {
     On,
     Off,
     Nvim,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Alert {
+    Auto,
+    Bell,
+    Off,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -297,9 +297,10 @@ impl Editors {
             .is_some_and(|(_, it)| it.state().loaded.contains(path))
     }
 
-    /// Whether [`Self::call`] has an editor to go to.
-    pub fn is_present(&self) -> bool {
-        self.primary().is_some()
+    /// Whether the editor that [`Self::call`] reaches is neither suspended nor at a prompt, as far as is known.
+    pub fn is_answering(&self) -> bool {
+        self.primary()
+            .is_some_and(|(_, it)| !*it.blocked().borrow())
     }
 
     /// The files whose unsaved changes were lost with an editor, and that none has modified since.

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use vibing_core::digest::Digest;
-use vibing_core::merge;
+use vibing_core::merge::{self, Excerpt};
 use vibing_core::message::{ToolResult, ToolSpec};
 use vibing_core::policy::{Access, Place};
 
@@ -149,6 +149,7 @@ impl Intent {
             Err(error) if context.gate.may_read(&place) => return Err(error),
             plan => plan.map(Arc::new),
         };
+        let written = place.clone();
         let (name, planned) = (workspace.name(&path), plan.clone());
         let preview = move || {
             let (old, new) = &planned.as_ref().ok()?.texts;
@@ -176,12 +177,22 @@ impl Intent {
                 .ledger
                 .write(workspace, &context.turn, &plan.document, content);
             let mut report = plan.report.clone();
-            if write.await? {
+            let is_unsaved = write.await?;
+            if is_unsaved {
                 report += " Unsaved: the disk differs, and commands see that.";
             }
             context.note_written(&path, before, after);
             context.checks.after(context, &changes).await;
-            Ok(ToolResult::ok(report))
+            let (old, new) = (plan.texts.0.as_deref().unwrap_or_default(), &plan.texts.1);
+            let excerpt = Excerpt::of(old, new);
+            let mut summary = vec![excerpt.counts() + if is_unsaved { ", unsaved" } else { "" }];
+            // A chat is saved, and a cut through a secret would defeat its masking.
+            if !context.gate.is_secret(&written, old) && !context.gate.is_secret(&written, new) {
+                summary.extend(excerpt.lines);
+            }
+            Ok(ToolResult::ok(report)
+                .with_summary(summary.join("\n"))
+                .at(&path, excerpt.line))
         };
         Ok(Prepared::new(vec![Access::Write(place)], run)
             .preview(preview)
@@ -229,7 +240,11 @@ impl Intent {
             }
             (None | Some(""), Some(text)) => (rewrite(text, &self.new), format!("Wrote {name}.")),
             (Some(old), Some(text)) => match replace(text, old, &self.new, self.all) {
-                Ok((new, 1)) => (new, format!("Edited {name}.")),
+                Ok((new, 1)) => {
+                    let same = text.iter().zip(&new).take_while(|(a, b)| a == b).count();
+                    let line = text[..same].find_iter("\n").count() + 1;
+                    (new, format!("Edited {name} at line {line}."))
+                }
                 Ok((_, count)) if !is_read => {
                     return Err(ToolError(format!(
                         "old_string matches {count} places, and {}",

@@ -10,7 +10,7 @@ use ignore::overrides::Override;
 use ignore::types::Types;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vibing_core::message::{ToolResult, ToolSpec};
+use vibing_core::message::{ToolResult, ToolSpec, counted};
 use vibing_core::policy::Access;
 
 use super::walk::{Found, Walk, Walked, with_literal_folders, with_notes};
@@ -90,7 +90,8 @@ impl Tool for Glob {
                     "[{MOST_FILES} of {total} files; narrow the pattern.]"
                 )),
             }
-            Ok(ToolResult::ok(with_notes(lines.join("\n"), &notes)))
+            Ok(ToolResult::ok(with_notes(lines.join("\n"), &notes))
+                .with_summary(counted(files.len(), "file")))
         }))
     }
 }

@@ -15,7 +15,7 @@ use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::{Types, TypesBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use vibing_core::message::{Secrecy, ToolResult, ToolSpec};
+use vibing_core::message::{Secrecy, ToolResult, ToolSpec, counted};
 use vibing_core::policy::Access;
 use vibing_core::secrets::MODEL_MASK;
 
@@ -140,9 +140,20 @@ impl Tool for Grep {
             let texts = context.workspace.texts(paths).await?;
             let secrecy = mask(page, &texts, context);
             add_outlines(page, texts).await;
+            let mut summary = counted(files.len(), "file");
+            if files.is_empty() || input.mode() != Mode::FilesWithMatches {
+                let matches = counted(files.iter().map(|it| it.1.matches).sum(), "match");
+                summary = if files.is_empty() {
+                    matches
+                } else {
+                    format!("{matches} in {summary}")
+                };
+            }
             let files = files.into_iter();
             let files = files.map(|(path, hits)| (context.workspace.name(&path), hits));
-            Ok(ToolResult::ok(with_notes(input.report(files), &notes)).with(secrecy))
+            Ok(ToolResult::ok(with_notes(input.report(files), &notes))
+                .with(secrecy)
+                .with_summary(summary))
         }))
     }
 }

@@ -6,6 +6,7 @@ mod grep;
 mod ignores;
 mod large;
 mod missing;
+mod named;
 mod nearest;
 mod read;
 mod replace;
@@ -13,7 +14,7 @@ pub(crate) mod symbol;
 mod walk;
 
 pub use ignores::walker;
-pub use read::overview;
+pub use named::named_in;
 
 use crate::registry::Registry;
 

@@ -6,14 +6,13 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use bstr::ByteSlice;
-use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use vibing_core::chat::frontmatter::BOM;
 use vibing_core::digest::Digest;
 use vibing_core::merge;
-use vibing_core::message::{Secrecy, ToolResult, ToolSpec};
+use vibing_core::message::{Secrecy, ToolResult, ToolSpec, counted};
 use vibing_core::policy::{Access, Hiding, Place};
 
 use super::{large, missing, symbol};
@@ -129,27 +128,43 @@ async fn read_symbols(
     if context.workspace.is_missing(&place.resolved).await {
         return Err(missing::error(context, &place.resolved).await);
     }
-    let searches = names
+    let names: Vec<_> = names
         .split(',')
         .map(str::trim)
         .filter(|it| !it.is_empty())
         .take(MOST_SYMBOLS)
-        .map(async |name| {
-            symbol::find(context, place, name)
-                .await?
+        .collect();
+    let (mut reports, mut found) = (Vec::new(), Vec::new());
+    for (name, search) in names
+        .iter()
+        .zip(symbol::find_each(context, place, &names).await?)
+    {
+        reports.push(
+            search
                 .report(context, name, DEFINITIONS_ROOM)
                 .await
-        });
-    let reports = join_all(searches.collect::<Vec<_>>()).await;
-    let is_found = reports.iter().any(Result::is_ok);
-    let reports: Vec<_> = reports
-        .into_iter()
-        .map(|it| it.unwrap_or_else(|error| error.0))
-        .collect();
-    let result = if is_found {
-        ToolResult::ok(reports.join("\n"))
-    } else {
-        ToolResult::error(reports.join("\n"))
+                .unwrap_or_else(|error| error.0),
+        );
+        found.extend(search.definitions);
+    }
+    let result = match found.as_slice() {
+        [] => ToolResult::error(reports.join("\n")),
+        [first, rest @ ..] => {
+            let more = if rest.is_empty() {
+                String::new()
+            } else {
+                format!(", and {} more", rest.len())
+            };
+            let summary = format!(
+                "{}:{}-{}{more}",
+                context.workspace.name(&first.path),
+                first.symbol.first,
+                first.symbol.last
+            );
+            ToolResult::ok(reports.join("\n"))
+                .with_summary(summary)
+                .at(&first.path, first.symbol.line)
+        }
     };
     let is_secret = context.gate.site().is_secret(place);
     Ok(result.with(if is_secret {
@@ -190,12 +205,22 @@ async fn read(context: &Context, place: &Place, input: &Input) -> Result<ToolRes
     } else {
         None
     };
+    let (total, first) = (text.lines().count(), input.offset.unwrap_or(1).max(1));
+    let mut summary = counted(total, "line");
     let mut listing = if let Some(overview) = overview {
+        summary = format!("An outline of {summary}");
         context.glimpse(path, content);
         overview
     } else {
         context.note_read(path, content);
-        numbered(text, input.offset, input.limit)
+        let listing = numbered(text, input.offset, input.limit);
+        let shown = listing.lines().filter(|it| !it.starts_with('[')).count();
+        if shown == 0 && total > 0 {
+            summary = format!("Nothing: it has {summary}");
+        } else if shown < total {
+            summary = format!("Lines {first}-{} of {total}", first + shown - 1);
+        }
+        listing
     };
     if listing.contains('\u{fffd}') && !text.is_utf8() {
         listing += NOT_UTF8;
@@ -210,7 +235,10 @@ async fn read(context: &Context, place: &Place, input: &Input) -> Result<ToolRes
     {
         listing += &format!("[The file's exact name is {name}, with a special space.]\n");
     }
-    Ok(ToolResult::ok(listing).with(secrecy))
+    Ok(ToolResult::ok(listing)
+        .with(secrecy)
+        .with_summary(summary)
+        .at(path, first))
 }
 
 /// Blocks.
@@ -225,11 +253,16 @@ fn show_media(
         }
         _ => (Cow::Borrowed(content), None),
     };
-    Ok(ToolResult::blocks(vec![media::block(kind, &content)?]).with_notes(about))
+    let summary = about
+        .clone()
+        .unwrap_or_else(|| format!("{} KB", content.len().div_ceil(1024)));
+    Ok(ToolResult::blocks(vec![media::block(kind, &content)?])
+        .with_notes(about)
+        .with_summary(summary))
 }
 
 /// The start of a long file, and an outline of it. `None` if it has no outline to speak of. Blocks.
-pub fn overview(path: &Path, text: &[u8]) -> Option<String> {
+fn overview(path: &Path, text: &[u8]) -> Option<String> {
     let outline = Outline::of(path, text).listing(text, OUTLINE_ROOM);
     (outline.len() > 2).then(|| {
         let (start, _) = Page::new(None, Some(SHORT_PAGE)).numbered(text.lines_with_terminator());
@@ -270,7 +303,16 @@ async fn read_large(
     if excerpt.listing.contains('\u{fffd}') {
         excerpt.listing += NOT_UTF8;
     }
-    Ok(Some(ToolResult::ok(excerpt.listing).with(secrecy)))
+    let shown = excerpt
+        .listing
+        .lines()
+        .filter(|it| !it.starts_with('['))
+        .count();
+    Ok(Some(
+        ToolResult::ok(excerpt.listing)
+            .with(secrecy)
+            .with_summary(counted(shown, "line")),
+    ))
 }
 
 /// The names in a folder, without those that a rule keeps from the model. A folder's ends in `/`.
@@ -311,5 +353,5 @@ async fn list(context: &Context, place: Place, page: Page) -> Result<ToolResult,
         }
         _ => {}
     }
-    Ok(ToolResult::ok(lines.join("\n")))
+    Ok(ToolResult::ok(lines.join("\n")).with_summary(counted(names.len(), "name")))
 }

@@ -1,5 +1,6 @@
 //! Finding a symbol by its name, anywhere in a folder.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ const KEYWORDS: &str = "class const def enum fn func function interface let macr
     static struct trait type var";
 
 /// A file in which a word occurs.
+#[derive(Clone)]
 pub struct Mention {
     pub path: PathBuf,
     /// Each line that has the word, with its number.
@@ -41,14 +43,14 @@ pub struct Definition {
     pub text: Arc<[u8]>,
 }
 
-/// The readable files under `place` that have one of `words` as a whole word, among those that are
-/// `wanted`. `place` must have been authorised.
+/// For each of `words`, the readable files under `place` that have it as a whole word, among those that
+/// are `wanted`. `place` must have been authorised.
 pub async fn mentions(
     context: &Context,
     place: &Place,
     words: &[&str],
     wanted: impl Fn(&Path) -> bool + Clone + Send + 'static,
-) -> Result<Vec<Mention>, ToolError> {
+) -> Result<Vec<Vec<Mention>>, ToolError> {
     let matcher = RegexMatcherBuilder::new()
         .fixed_strings(true)
         .word(true)
@@ -65,27 +67,35 @@ pub async fn mentions(
                 Some(text) => text.to_vec(),
                 None => is_small().then(|| disk::read(path))?.ok()??,
             };
-            let (mut lines, mut may_define, mut line, mut counted) = (Vec::new(), false, 1, 0);
+            let (mut by_word, mut line, mut counted) = (HashMap::<Vec<u8>, Mention>::new(), 1, 0);
             let found = matcher.find_iter(&text, |word| {
                 line += memchr::memchr_iter(b'\n', &text[counted..word.start()]).count();
                 counted = word.start();
-                lines.push(line);
+                let mention = by_word
+                    .entry(text[word.start()..word.end()].into())
+                    .or_insert_with(|| Mention {
+                        path: path.into(),
+                        lines: Vec::new(),
+                        may_define: false,
+                    });
+                mention
+                    .lines
+                    .extend((mention.lines.last() != Some(&line)).then_some(line));
                 let before = text[..counted].trim_ascii_end();
-                may_define |= KEYWORDS.split(' ').any(|it| before.ends_with_str(it));
+                mention.may_define |= KEYWORDS.split(' ').any(|it| before.ends_with_str(it));
                 true
             });
-            lines.dedup();
-            (found.is_ok() && !lines.is_empty() && !merge::is_binary(&text))
-                .then_some((lines, may_define))
+            (found.is_ok() && !by_word.is_empty() && !merge::is_binary(&text)).then_some(by_word)
         }
     };
     let files = Walk::of(place.clone()).run(context, visitor).await?.files;
-    let mention = |(path, (lines, may_define))| Mention {
-        path,
-        lines,
-        may_define,
+    let of_word = |word: &&str| {
+        files
+            .iter()
+            .filter_map(|it| it.1.get(word.as_bytes()).cloned())
+            .collect()
     };
-    Ok(files.into_iter().map(mention).collect())
+    Ok(words.iter().map(of_word).collect())
 }
 
 /// What a search for a name found.
@@ -98,10 +108,35 @@ pub struct Search {
 
 /// `place` must have been authorised.
 pub async fn find(context: &Context, place: &Place, name: &str) -> Result<Search, ToolError> {
-    let Some(&word) = name_parts(name).last() else {
-        return Err(ToolError::new("Invalid input: `symbol` has no name in it"));
-    };
-    let mut mentions = mentions(context, place, &[word], |_| true).await?;
+    Ok(find_each(context, place, &[name]).await?.remove(0))
+}
+
+/// As [`find`], with one pass over the files for all `names`.
+pub async fn find_each(
+    context: &Context,
+    place: &Place,
+    names: &[&str],
+) -> Result<Vec<Search>, ToolError> {
+    let words: Option<Vec<_>> = names.iter().map(|it| name_parts(it).pop()).collect();
+    let words = words
+        .filter(|it| !it.is_empty())
+        .ok_or_else(|| ToolError::new("Invalid input: `symbol` has no name in it"))?;
+    let mut searches = Vec::new();
+    // One after another, so that a file with several of the names is parsed once.
+    for (name, mentions) in names
+        .iter()
+        .zip(mentions(context, place, &words, |_| true).await?)
+    {
+        searches.push(search(context, name, mentions).await?);
+    }
+    Ok(searches)
+}
+
+async fn search(
+    context: &Context,
+    name: &str,
+    mut mentions: Vec<Mention>,
+) -> Result<Search, ToolError> {
     mentions.sort_by_key(|it| (Language::of(&it.path).is_none(), !it.may_define));
     let (mut ranked, mut parsed) = (Vec::new(), 0);
     let sources: Vec<_> = mentions
@@ -236,32 +271,40 @@ impl Search {
 
     /// `PATH:LINE: source` for the first `most` lines that have the name.
     pub async fn mention_lines(&self, context: &Context, most: usize) -> Result<String, ToolError> {
-        let places = self
-            .mentions
-            .iter()
-            .flat_map(|it| it.lines.iter().map(|line| (it.path.clone(), *line)));
-        let places: Vec<_> = places.collect();
-        let mut lines = Vec::new();
-        for group in places[..places.len().min(most)].chunk_by(|a, b| a.0 == b.0) {
-            let path = &group[0].0;
-            let text = context
-                .workspace
-                .texts(vec![path.clone()])
-                .await?
-                .remove(path)
-                .unwrap_or_default();
-            let text = context
-                .gate
-                .scanner_for(&Place::at(path), &text)
-                .mask_bytes(&text, MODEL_MASK)
-                .0;
-            let all = merge::lines(&text);
-            lines.extend(group.iter().filter_map(|(_, line)| {
-                let source = shown(all.get(line - 1)?.trim_ascii(), 200);
-                Some(format!("{}:{line}: {source}", context.workspace.name(path)))
-            }));
-        }
-        lines.extend((places.len() > most).then(|| format!("[{} more]", places.len() - most)));
-        Ok(lines.join("\n"))
+        mention_lines(context, &self.mentions, most).await
     }
+}
+
+/// `PATH:LINE: source` for the first `most` lines of `mentions`.
+pub async fn mention_lines(
+    context: &Context,
+    mentions: &[Mention],
+    most: usize,
+) -> Result<String, ToolError> {
+    let places = mentions
+        .iter()
+        .flat_map(|it| it.lines.iter().map(|line| (it.path.clone(), *line)));
+    let places: Vec<_> = places.collect();
+    let mut lines = Vec::new();
+    for group in places[..places.len().min(most)].chunk_by(|a, b| a.0 == b.0) {
+        let path = &group[0].0;
+        let text = context
+            .workspace
+            .texts(vec![path.clone()])
+            .await?
+            .remove(path)
+            .unwrap_or_default();
+        let text = context
+            .gate
+            .scanner_for(&Place::at(path), &text)
+            .mask_bytes(&text, MODEL_MASK)
+            .0;
+        let all = merge::lines(&text);
+        lines.extend(group.iter().filter_map(|(_, line)| {
+            let source = shown(all.get(line - 1)?.trim_ascii(), 200);
+            Some(format!("{}:{line}: {source}", context.workspace.name(path)))
+        }));
+    }
+    lines.extend((places.len() > most).then(|| format!("[{} more]", places.len() - most)));
+    Ok(lines.join("\n"))
 }

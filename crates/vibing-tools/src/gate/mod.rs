@@ -319,6 +319,7 @@ impl Gate {
             ..
         } = verdict.clone();
         let mut approval = wording::approval(tool, accesses, verdict, preview(), &chat.site);
+        approval.is_plain &= caution.is_none();
         approval.is_secret = approval.language == "diff"
             && accesses.iter().any(|access| {
                 matches!(access, Access::Write(place) if self.is_secret(place, approval.detail.as_bytes()))

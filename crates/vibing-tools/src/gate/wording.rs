@@ -6,6 +6,7 @@ use vibing_core::options::Action;
 use vibing_core::policy::{Access, ShellCall, Site, Verdict, Widening, split_rule};
 
 use crate::address::names_private_host;
+use crate::shell::has_any_word;
 use crate::user::Approval;
 use crate::workspace::{expand, place};
 
@@ -47,7 +48,21 @@ pub fn approval(
         Some(diff) => (visible(&diff.replace("\r\n", "\n")), "diff"),
         None => (visible(&subjects.join("\n")), language),
     };
+    let has_hooks = || {
+        site.sandbox
+            .as_ref()
+            .is_some_and(|it| !it.git_hooks().is_empty())
+    };
+    let does_more = |access: &Access| match access {
+        Access::Shell(call) => {
+            !call.reads.is_empty()
+                || !call.writes.is_empty()
+                || has_any_word(&call.line, &["git"]) && has_hooks()
+        }
+        _ => false,
+    };
     Approval {
+        is_plain: !accesses.iter().any(does_more),
         title: visible(&title).replace('\n', " "),
         reason: visible(&verdict.reason).replace('\n', " "),
         detail,

@@ -60,8 +60,9 @@ impl Ledger {
         self: &Arc<Self>,
         workspace: &Workspace,
         path: &Path,
+        turn: Option<String>,
     ) -> Result<FileDiff, LedgerError> {
-        let Some(target) = self.target(workspace, path).await? else {
+        let Some(target) = self.target(workspace, path, turn).await? else {
             return Ok(FileDiff {
                 notice: Some(NOTHING.into()),
                 ..FileDiff::default()
@@ -91,8 +92,9 @@ impl Ledger {
         self: &Arc<Self>,
         workspace: &Workspace,
         path: &Path,
+        turn: Option<String>,
     ) -> Result<Result<Vec<String>, String>, LedgerError> {
-        let Some(target) = self.target(workspace, path).await? else {
+        let Some(target) = self.target(workspace, path, turn).await? else {
             return Ok(Err(NOTHING.into()));
         };
         let lines = |text: &[u8]| text.lines().map(|l| l.to_str_lossy().into()).collect();
@@ -104,10 +106,12 @@ impl Ledger {
         self: &Arc<Self>,
         workspace: &Workspace,
         path: &Path,
+        turn: Option<String>,
     ) -> Result<Option<Target>, LedgerError> {
         let selection = Selection {
             path: Some(path.into()),
             parts: None,
+            turn,
         };
         let files = self.steps(&self.choose(workspace, &selection).await?.parts);
         Ok(self.read_targets(workspace, files, |it| it).await.pop())

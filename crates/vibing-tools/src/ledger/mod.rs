@@ -7,6 +7,7 @@
 //! - A reject never deletes a file that may be the last copy of something.
 
 mod command;
+mod commit;
 mod commits;
 mod contents;
 mod diff;
@@ -35,6 +36,7 @@ use tokio_util::task::TaskTracker;
 
 pub use command::announce;
 pub(crate) use command::{Uncovered, Unfinished, is_rebuilt};
+pub use commit::CommitPlan;
 pub use diff::{FileDiff, HunkView, Row};
 pub use reject::Outcome;
 pub use request::Request;
@@ -74,6 +76,8 @@ pub enum LedgerError {
     Store(#[from] io::Error),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error("Nothing was committed: {0}")]
+    Commit(String),
 }
 
 pub struct Ledger {

@@ -1,16 +1,20 @@
 //! What the ledger knows of one file's past, so that the user's changes can be told from the agent's.
 //! All of this blocks.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use vibing_core::digest::Digest;
+use vibing_core::environment::Environment;
 use vibing_core::merge::{self, Correction, Hunk};
 
 use super::Ledger;
 use super::contents::Cache;
 use super::log::Log;
 use super::record::{Change, Side};
+use super::snapshot::git_for;
+use crate::git::work_tree;
 
 /// How many of a file's latest rejects are remembered.
 const MOST_REJECTS: usize = 20;
@@ -44,6 +48,11 @@ impl Ledger {
         self.log().next_part()
     }
 
+    /// As [`Self::position`], from memory. `None` while the log is in use. This does not block.
+    pub fn known_position(&self) -> Option<u64> {
+        Some(self.log.try_lock()?.next_part())
+    }
+
     /// Oldest first.
     pub(crate) fn changes_since(&self, path: &Path, position: u64) -> Vec<Past> {
         let (log, mut cache) = (self.log(), Cache::new());
@@ -58,6 +67,20 @@ impl Ledger {
             .collect()
     }
 
+    /// The files that the agent's commands have changed since `position`, and whether each is new.
+    pub(crate) fn changed_by_commands(&self, position: u64) -> BTreeMap<PathBuf, bool> {
+        let log = self.log();
+        let changes = log
+            .changes
+            .iter()
+            .rev()
+            .take_while(|it| it.first >= position);
+        changes
+            .filter(|it| it.command.is_some())
+            .map(|it| (it.path.clone(), it.is_creation()))
+            .collect()
+    }
+
     /// The content with this digest that the agent gave a file, and the position just after that.
     pub(crate) fn written(&self, path: &Path, digest: &Digest) -> Option<(Arc<[u8]>, u64)> {
         let (log, side) = (self.log(), Side::Kept(digest.clone()));
@@ -69,6 +92,28 @@ impl Ledger {
         Some((
             log.contents.get(digest, &mut Cache::new())?,
             change.parts().end,
+        ))
+    }
+
+    /// The content with this digest that git has for a file which the agent never changed.
+    pub(crate) fn untouched(
+        &self,
+        path: &Path,
+        digest: &Digest,
+        environment: &Environment,
+    ) -> Option<(Arc<[u8]>, u64)> {
+        let top = work_tree(path.parent()?).filter(|_| !self.log().by_path.contains_key(path))?;
+        let name = path.strip_prefix(top).ok()?.to_str()?;
+        let versions = git_for(top, environment)?
+            .objects(&[format!("HEAD:{name}"), format!(":{name}")])
+            .ok()?;
+        Some((
+            versions
+                .into_iter()
+                .flatten()
+                .find(|it| Digest::of(it) == *digest)?
+                .into(),
+            self.position(),
         ))
     }
 

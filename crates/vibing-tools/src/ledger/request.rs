@@ -12,19 +12,30 @@ use crate::workspace::Workspace;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Request {
-    List,
+    List {
+        turn: Option<String>,
+    },
+    /// The id of the last turn that changed something.
+    LastTurn,
     Diff {
         path: PathBuf,
+        turn: Option<String>,
     },
     /// All pending changes, as a unified diff.
     Patch,
     Original {
         path: PathBuf,
+        turn: Option<String>,
     },
     Accept(Selection),
     Reject(Selection),
     /// As `Reject`, also where that would stop at a conflict or keep a file.
     TakeOriginal(Selection),
+    /// What a commit would hold: its `files`, and those that are `left_out`.
+    PlanCommit,
+    Commit {
+        message: String,
+    },
     UndoReject,
     UndoAccept,
     /// Undoes the latest accept or reject, whichever came last.
@@ -43,15 +54,20 @@ impl Ledger {
         request: Request,
     ) -> Result<Value, LedgerError> {
         Ok(match request {
-            Request::List => {
-                json!({ "files": self.pending(workspace).await?, "recorded": self.exists() })
+            Request::LastTurn => json!(self.last_turn(workspace).await?),
+            Request::PlanCommit => json!(self.plan_commit(workspace).await?),
+            Request::Commit { message } => json!(self.commit(workspace, message).await?),
+            Request::List { turn } => {
+                json!({ "files": self.pending(workspace, turn).await?, "recorded": self.exists() })
             }
-            Request::Diff { path } => json!(self.diff(workspace, &path).await?),
+            Request::Diff { path, turn } => json!(self.diff(workspace, &path, turn).await?),
             Request::Patch => json!(self.patch(workspace).await?),
-            Request::Original { path } => match self.original(workspace, &path).await? {
-                Ok(lines) => json!({ "lines": lines }),
-                Err(notice) => json!({ "notice": notice }),
-            },
+            Request::Original { path, turn } => {
+                match self.original(workspace, &path, turn).await? {
+                    Ok(lines) => json!({ "lines": lines }),
+                    Err(notice) => json!({ "notice": notice }),
+                }
+            }
             Request::Accept(selection) => {
                 json!({ "files": self.accept(workspace, &selection).await? })
             }

@@ -8,16 +8,17 @@ use serde::{Deserialize, Serialize, Serializer};
 use vibing_core::merge::{self, Region};
 
 use super::layers::{Layers, Steps, Target, steps};
-use super::record::Record;
+use super::record::{Record, State};
 use super::{Ledger, LedgerError, command};
 use crate::workspace::{Workspace, blocking};
 
-/// Which pending changes are meant. With neither field, all.
+/// Which pending changes are meant. With no field, all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Selection {
     pub path: Option<PathBuf>,
     /// As a [`HunkView`](super::HunkView) names them.
     pub parts: Option<HashSet<u64>>,
+    pub turn: Option<String>,
 }
 
 /// The parts that a selection stands for.
@@ -78,17 +79,23 @@ impl Ledger {
             let in_files = log.pending().filter(|(change, _)| {
                 (wanted.as_ref()).is_none_or(|it| *it == change.path.to_string_lossy())
             });
-            let mut parts: HashSet<_> = in_files.map(|(_, part)| part).collect();
+            let (mut parts, mut other_turns) = (HashSet::new(), HashSet::new());
+            for (change, part) in in_files {
+                parts.insert(part);
+                if selection.turn.is_some() && selection.turn != change.turn {
+                    other_turns.insert(part);
+                }
+            }
             let files = steps(&log, &parts);
             drop(log);
             let committed = ledger.committed(&files, &environment);
             parts.retain(|part| {
                 let is_selected = selection.parts.as_ref().is_none_or(|it| it.contains(part));
-                is_selected && !committed.by_user.contains(part)
+                is_selected && !other_turns.contains(part) && !committed.by_user.contains(part)
             });
             Ok(Chosen {
+                committed: &committed.by_agent & &parts,
                 parts,
-                committed: committed.by_agent,
             })
         })
         .await
@@ -98,12 +105,45 @@ impl Ledger {
         steps(&self.log(), parts)
     }
 
+    /// As [`Self::pending`], without reading the files. So some may no longer have their changes.
+    pub async fn pending_paths(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+    ) -> Result<Vec<PathBuf>, LedgerError> {
+        let chosen = self.choose(workspace, &Selection::default()).await?;
+        Ok(self.steps(&chosen.parts).into_keys().collect())
+    }
+
+    /// The last turn that changed something.
+    pub(super) async fn last_turn(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+    ) -> Result<Option<String>, LedgerError> {
+        self.catch_up(workspace).await?;
+        let log = self.log();
+        let mut changes = log
+            .changes
+            .iter()
+            .rev()
+            .filter(|it| log.state(it.first) != State::Void);
+        Ok(changes.find_map(|it| it.turn.clone()))
+    }
+
     /// The files with changes to review, in order of path.
     pub async fn pending(
         self: &Arc<Self>,
         workspace: &Workspace,
+        turn: Option<String>,
     ) -> Result<Vec<PendingFile>, LedgerError> {
-        let chosen = self.choose(workspace, &Selection::default()).await?;
+        let chosen = self
+            .choose(
+                workspace,
+                &Selection {
+                    turn,
+                    ..Selection::default()
+                },
+            )
+            .await?;
         let files = self.steps(&chosen.parts);
         let committed = files.values().map(|steps| {
             let mut parts = steps.iter().flat_map(|it| &it.parts);
@@ -146,7 +186,9 @@ impl Ledger {
         selection: &Selection,
     ) -> Result<usize, LedgerError> {
         let parts = match self.choose(workspace, selection).await {
-            Err(LedgerError::Damaged(_)) if selection.path.is_none() => {
+            Err(LedgerError::Damaged(_))
+                if selection.path.is_none() && selection.turn.is_none() =>
+            {
                 let mut log = self.log();
                 let paths: HashSet<_> = log.pending().map(|(it, _)| it.path.clone()).collect();
                 log.set_aside()?;

@@ -9,10 +9,11 @@ mod script;
 pub(crate) mod trust;
 mod view;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use check::{Change, Checks, Report};
 
@@ -34,6 +35,13 @@ pub fn tools() -> Registry {
         .with(view::View)
         .with(script::Ex)
         .with(script::Lua)
+}
+
+/// Shows a place that the agent has read or changed, if the user is watching from a chat.
+pub async fn follow(context: Context, path: PathBuf, line: usize) {
+    let request =
+        json!({ "path": path.to_string_lossy(), "line": line, "hold": trust::hold(&context) });
+    try_call::<Value>(&context, "windows.follow", request).await;
 }
 
 /// Runs an operation of `lua/vibing/editor/`.

@@ -42,7 +42,11 @@ pub fn pages(pdf: &[u8], wanted: &str) -> Result<(Vec<u8>, String), String> {
         .map_err(|error| error.to_string())?;
     Ok((
         bytes,
-        format!("{count} of its {} pages: {wanted}", all.len()),
+        format!(
+            "{count} of its {} pages, from page {}",
+            all.len(),
+            numbers.first().unwrap_or(&1)
+        ),
     ))
 }
 
@@ -123,7 +127,7 @@ mod tests {
             .collect();
         assert_eq!(
             (kept, about.as_str()),
-            (vec![2, 4, 5], "3 of its 5 pages: 2, 4-9")
+            (vec![2, 4, 5], "3 of its 5 pages, from page 2")
         );
         let document = Document::load_mem(&bytes).unwrap();
         let sized = document

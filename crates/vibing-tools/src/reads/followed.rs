@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use vibing_core::digest::Digest;
 use vibing_core::merge::{self, Content, Correction};
 
-use crate::ledger::{Ledger, Stamp};
+use crate::ledger::Stamp;
+use crate::registry::Context;
 
 /// In bytes. Of a larger file, the model is told only that it has changed.
 pub const LARGEST: usize = 1 << 20;
@@ -33,8 +34,17 @@ pub enum Update {
     /// With the text before and after, if that is known.
     Changed {
         texts: Option<[Arc<[u8]>; 2]>,
-        by_agent: bool,
+        author: Author,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    /// One of its commands, or a subagent.
+    Agent,
+    /// The user, a formatter or another chat.
+    Other,
+    Unknown,
 }
 
 /// `None` if the file was written so recently that another write could leave the same stamp.
@@ -77,7 +87,8 @@ impl Followed {
     }
 
     /// Takes in what the file holds `now`. Blocks.
-    pub fn catch_up(&mut self, ledger: &Ledger, path: &Path, now: Content) -> Option<Update> {
+    pub fn catch_up(&mut self, context: &Context, path: &Path, now: Content) -> Option<Update> {
+        let ledger = &context.ledger;
         if now.map(Digest::of) == self.digest {
             if self.position.is_none() {
                 self.set(now, ledger.position());
@@ -85,12 +96,17 @@ impl Followed {
             return None;
         }
         let held = self.text.clone().zip(self.position);
-        let seen = held.or_else(|| ledger.written(path, self.digest.as_ref()?));
+        let seen = held.or_else(|| {
+            let digest = self.digest.as_ref()?;
+            ledger
+                .written(path, digest)
+                .or_else(|| ledger.untouched(path, digest, context.workspace.environment()))
+        });
         self.set(now, ledger.position());
         let (Some((seen, position)), Some(text)) = (seen, self.text.clone()) else {
             return Some(now.map_or(Update::Deleted, |_| Update::Changed {
                 texts: None,
-                by_agent: false,
+                author: Author::Unknown,
             }));
         };
         // The model hears of rejects in another way, and what its own commands did is no correction.
@@ -108,17 +124,31 @@ impl Followed {
                 apply(&mut believed);
             }
         }
-        self.corrections
-            .extend(Correction::between(path, &expected, &text));
-        self.corrections
-            .drain(..self.corrections.len().saturating_sub(MOST_CORRECTIONS));
-        let by_agent = *expected == *text;
+        let author = match () {
+            () if *expected == *text => Author::Agent,
+            // A job's changes reach the ledger only when it ends.
+            () if context.shell.has_recording_jobs()
+                && context
+                    .workspace
+                    .editor()
+                    .is_none_or(|it| !it.modified().contains_key(path)) =>
+            {
+                Author::Unknown
+            }
+            () => Author::Other,
+        };
+        if author == Author::Other {
+            self.corrections
+                .extend(Correction::between(path, &expected, &text));
+            self.corrections
+                .drain(..self.corrections.len().saturating_sub(MOST_CORRECTIONS));
+        }
         match now {
             _ if *believed == *text => None,
-            None => (!by_agent).then_some(Update::Deleted),
+            None => (author != Author::Agent).then_some(Update::Deleted),
             Some(_) => Some(Update::Changed {
                 texts: Some([believed.into(), text]),
-                by_agent,
+                author,
             }),
         }
     }

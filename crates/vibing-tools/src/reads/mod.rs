@@ -100,7 +100,7 @@ impl Reads {
     fn catch_up(&self, context: &Context, path: &Path, now: Content, stamp: Option<Stamp>) {
         let state = &mut *self.0.lock();
         if let Some(followed) = state.followed.get_mut(path) {
-            let update = followed.catch_up(&context.ledger, path, now);
+            let update = followed.catch_up(context, path, now);
             followed.stamp = stamp;
             state.untold.extend(update.map(|it| (path.into(), it)));
         }

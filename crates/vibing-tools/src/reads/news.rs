@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use similar::TextDiff;
 use vibing_core::policy::Place;
 
-use super::followed::{LARGEST, Update, settled_stamp};
+use super::followed::{Author, LARGEST, Update, settled_stamp};
 use crate::output::{listing, shown};
 use crate::registry::Context;
 use crate::workspace::{blocking, disk};
@@ -15,6 +15,8 @@ use crate::workspace::{blocking, disk};
 /// In bytes, for one file's diff and for all of them.
 const LONGEST_DIFF: usize = 2000;
 const ROOM: usize = 5000;
+/// The model mostly knows what its own commands do.
+const OWN_ROOM: usize = 800;
 const LONGEST_LINE: usize = 300;
 const MOST_NAMED: usize = 30;
 /// A request does not wait longer than this for an unsaved buffer, or for a diff.
@@ -96,13 +98,14 @@ fn describe(context: &Context, path: &Path, update: &Update, room: &mut usize) -
     if !gate.may_read(&place) && !gate.site().is_secret(&place) {
         return None;
     }
-    let Update::Changed { texts, by_agent } = update else {
+    let Update::Changed { texts, author } = update else {
         return Some(format!("{name} was deleted or moved."));
     };
-    let author = if *by_agent {
-        "by your own work"
-    } else {
-        "by the user or a formatter. Keep that"
+    let by_agent = *author == Author::Agent;
+    let author = match author {
+        Author::Agent => " by your own work",
+        Author::Other => " by the user, a formatter or another chat. Keep that",
+        Author::Unknown => "",
     };
     let may_quote = |texts: &&[_; 2]| {
         gate.may_quote(&place)
@@ -117,10 +120,14 @@ fn describe(context: &Context, path: &Path, update: &Update, room: &mut usize) -
         .map(|[old, new]| short_diff(old, new));
     match diff {
         Some(diff) if diff.is_empty() => None,
-        Some(diff) if diff.len() <= LONGEST_DIFF.min(*room) => {
+        Some(diff)
+            if diff.len() <= LONGEST_DIFF.min(*room)
+                && (!by_agent || ROOM - *room + diff.len() <= OWN_ROOM) =>
+        {
             *room -= diff.len();
-            Some(format!("{name} was changed {author}:\n{}", diff.trim_end()))
+            Some(format!("{name} was changed{author}:\n{}", diff.trim_end()))
         }
+        _ if by_agent => Some(format!("{name} was changed{author}.")),
         _ => Some(format!("{name} has changed since you saw it.")),
     }
 }

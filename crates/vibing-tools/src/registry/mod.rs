@@ -14,7 +14,7 @@ pub use context::Context;
 pub use tool::{Prepared, Tool, ToolError, spec};
 
 use crate::gate::Gate;
-use crate::neovim::trust;
+use crate::neovim::{Checks, trust};
 use crate::output::{OUTPUT_LIMIT, cap};
 use crate::sandbox;
 use crate::shell::unsaved;
@@ -101,7 +101,7 @@ impl Registry {
             .is_some_and(|tool| tool.is_parallel(&call.input))
     }
 
-    /// For a call that edits files, the one that it names. That is empty if it names none.
+    /// For a call that can change files, the one that it names. That is empty if it names none.
     pub fn written_file(&self, call: &ToolCall) -> Option<String> {
         self.find(call)?.written_file(&call.input)
     }
@@ -117,7 +117,14 @@ impl Registry {
             result
                 .content
                 .push(message::text(format!("\n{}", report.text)));
-            result.new_errors = report.new_errors;
+            if let Some((summary, verdict)) = result.display.summary.as_mut().zip(report.verdict) {
+                summary.insert_str(
+                    summary.find('\n').unwrap_or(summary.len()),
+                    &format!(" · {verdict}"),
+                );
+            }
+            (result.display.has_errors, result.display.new_errors) =
+                (Some(report.has_errors), report.new_errors);
         }
         for block in &mut result.content {
             if message::kind(block) == "text"
@@ -183,6 +190,7 @@ impl Registry {
         let Some(line) = line else {
             return Ok(run.await?.with_notes(unsaved));
         };
+        let position = context.ledger.position();
         let recorded = context.ledger.around(context, line, run).await;
         let (result, warning) = recorded.map_err(|error| {
             ToolError(format!(
@@ -191,6 +199,7 @@ impl Registry {
             ))
         })?;
         gate.note_command(line);
+        Checks::after_command(context, position).await;
         let result = result.unwrap_or_else(|error| ToolResult::error(error.0));
         let overtaken = unsaved::overtaken(context).filter(|_| is_command);
         Ok(result.with_notes(unsaved.into_iter().chain(overtaken).chain(warning)))

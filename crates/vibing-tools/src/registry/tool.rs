@@ -31,7 +31,7 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
-    /// For a call that edits files, the one that it names. That is empty if it names none.
+    /// For a call that can change files, the one that it names. That is empty if it names none.
     fn written_file(&self, _input: &Self::Input) -> Option<String> {
         None
     }

@@ -54,7 +54,8 @@ impl<'a> Held<'a> {
             title: visible(&format!("Keep the new {name}")),
             reason: "It appeared while a command ran, and an edit of it would ask. It has been moved aside. \
                      A yes puts it back, so say yes if you made it yourself.".into(),
-            is_secret: gate.is_secret(&place, detail.as_bytes()),
+            is_plain: false,
+        is_secret: gate.is_secret(&place, detail.as_bytes()),
             detail: visible(&detail),
             language: "diff",
             grants: Vec::new(),

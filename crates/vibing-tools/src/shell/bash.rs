@@ -80,6 +80,11 @@ impl Tool for Bash {
         }
     }
 
+    /// A command may finish what an edit began, so the check waits for it.
+    fn written_file(&self, input: &Input) -> Option<String> {
+        input.command.as_ref().map(|_| String::new())
+    }
+
     async fn prepare<'a>(
         &'a self,
         mut input: Input,
@@ -220,7 +225,9 @@ impl Background {
 
     fn advice(&self, context: &Context, output: &str, state: State) -> Option<String> {
         let has_failed = matches!(state, State::Ended { status, .. } if !status.success());
-        self.confined.as_ref()?.advice(context, output, has_failed)
+        // The file that holds a long output is hidden from commands, and none of their business.
+        let printed = output.rsplit_once(spill::NOTE).map_or(output, |it| it.0);
+        self.confined.as_ref()?.advice(context, printed, has_failed)
     }
 }
 
@@ -299,6 +306,36 @@ fn report(output: &str, state: State, note: Option<String>) -> ToolResult {
         .collect();
     match lines.join("\n") {
         text if failure.is_some() => ToolResult::error(text),
-        text => ToolResult::ok(text),
+        text if matches!(state, State::Ended { .. }) => {
+            let headline = format!(
+                "Exit code 0{}",
+                note.as_ref().map_or(String::new(), |it| format!(". {it}"))
+            );
+            ToolResult::ok(text).with_summary(ending(headline, output))
+        }
+        text => ToolResult::ok(text).with_summary(ending(note.unwrap_or_default(), output)),
     }
+}
+
+/// `headline`, and the last lines of `output`, which is where a command says how it went.
+fn ending(headline: String, output: Option<&str>) -> String {
+    const MOST_LINES: usize = 4;
+    let lines = output
+        .unwrap_or_default()
+        .lines()
+        .rev()
+        .filter(|it| !it.trim().is_empty() && !it.starts_with(spill::NOTE));
+    // A progress bar redraws its line after a carriage return.
+    let mut lines: Vec<_> = lines
+        .map(|it| it.rsplit('\r').next().unwrap_or(it))
+        .take(MOST_LINES + 1)
+        .collect();
+    if let Some(earlier) = lines.get_mut(MOST_LINES) {
+        *earlier = "…";
+    }
+    [headline.as_str()]
+        .into_iter()
+        .chain(lines.into_iter().rev())
+        .collect::<Vec<_>>()
+        .join("\n")
 }

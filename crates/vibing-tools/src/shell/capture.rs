@@ -2,6 +2,9 @@
 
 use std::collections::VecDeque;
 
+/// Ends the line that stands for what was cut.
+pub const TRUNCATED: &str = "bytes truncated …]";
+
 /// The start and the end of what was written since it was last taken.
 pub struct Capture {
     /// The size of each end.
@@ -49,11 +52,7 @@ impl Capture {
             tail.drain(..partial_line(tail.iter()));
             tail.drain(..tail.iter().take_while(|byte| *byte & 0xC0 == 0x80).count());
             let cut = total - head.len() - tail.len();
-            head.extend(
-                format!("\n[… {cut} bytes truncated …]\n")
-                    .bytes()
-                    .chain(tail),
-            );
+            head.extend(format!("\n[… {cut} {TRUNCATED}\n").bytes().chain(tail));
         } else {
             head.extend(tail);
         }

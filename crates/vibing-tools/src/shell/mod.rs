@@ -85,6 +85,15 @@ impl Shell {
         std::mem::take(&mut self.jobs.lock().by_number).len()
     }
 
+    /// Whether a job may have changed files, which the ledger does not know yet.
+    pub(crate) fn has_recording_jobs(&self) -> bool {
+        self.jobs
+            .lock()
+            .by_number
+            .values()
+            .any(|it| it.record.lock().is_some())
+    }
+
     /// Call this when a turn ends. The ledger has the jobs' changes once it is idle.
     pub fn end_records(&self) {
         for job in self.jobs.lock().by_number.values() {

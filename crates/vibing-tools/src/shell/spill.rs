@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::capture::Capture;
+use super::capture::{Capture, TRUNCATED};
 use crate::private::{self, LockedFolder};
 use crate::registry::Context;
 use crate::workspace::blocking;
 
 /// In the state folder. It has a folder for each chat.
 pub const OUTPUT_FOLDER: &str = "output";
+/// Starts the line that names the file.
+pub const NOTE: &str = "[Read and Grep can open";
 /// In bytes: how much of a command's output the model gets at once.
 const SHOWN: usize = 12_000;
 /// How many files a chat keeps. The oldest is removed.
@@ -46,14 +48,15 @@ pub async fn shorten(context: &Context, output: String) -> String {
     blocking(move || {
         let mut ends = Capture::new(SHOWN);
         ends.push(output.as_bytes());
-        let (ends, lines) = (ends.take(), output.lines().count());
+        let (ends, count) = (ends.take(), output.lines().count());
+        let lines = if output.contains(TRUNCATED) {
+            format!("the {count} lines at its two ends")
+        } else {
+            format!("all {count} lines")
+        };
         let parent = context.gate.site().output.as_ref();
         match parent.map(|it| context.shell.spills.lock().save(it, &output)) {
-            Some(Ok(path)) => format!(
-                "{}\n[Read and Grep can open all {lines} lines: {}]",
-                ends.trim_end(),
-                path.display()
-            ),
+            Some(Ok(path)) => format!("{}\n{NOTE} {lines}: {}]", ends.trim_end(), path.display()),
             Some(Err(error)) => format!(
                 "{}\n[The whole output could not be saved: {error}]",
                 ends.trim_end()

@@ -20,6 +20,7 @@ async fn bash(context: &Context, input: Value) -> ToolResult {
     let result = call(&Registry::default().with(tool()), context, "Bash", input).await;
     ToolResult {
         ran_unconfined: false,
+        display: Default::default(),
         ..result
     }
 }

@@ -207,6 +207,10 @@ impl Language {
         self.family == "c"
     }
 
+    pub(super) fn is_python(&self) -> bool {
+        self.family == "python"
+    }
+
     /// TypeScript counts too.
     pub fn is_javascript(&self) -> bool {
         self.family == "javascript"

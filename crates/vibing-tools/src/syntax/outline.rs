@@ -14,7 +14,7 @@ use crate::output::shown;
 
 /// In bytes.
 const LONGEST_HEADER: usize = 80;
-const MOST_CACHED: usize = 16;
+const MOST_CACHED: usize = 64;
 
 /// The latest used last. A search, a read and a check often need the same file.
 static CACHE: Mutex<VecDeque<(Digest, Outline)>> = Mutex::new(VecDeque::new());
@@ -60,6 +60,15 @@ impl Symbol {
         self.path.join(".")
     }
 
+    pub fn kind(&self) -> &'static str {
+        match self.role {
+            Role::Function => "function",
+            Role::Value if self.depth > 0 => "member",
+            Role::Value => "value",
+            _ => "type or module",
+        }
+    }
+
     pub fn is_function(&self) -> bool {
         self.role == Role::Function
     }
@@ -76,8 +85,15 @@ impl Symbol {
                     .filter_map(|it| Path::new(it).file_stem()?.to_str())
                     .any(|it| it.replace('-', "_") == *part)
         };
-        let matches = shared > 0 && wanted[..wanted.len() - shared].iter().all(is_module);
-        matches.then(|| u8::from(self.is_local || self.role == Role::Extension))
+        let leading = &wanted[..wanted.len() - shared];
+        // A package can export a name under a path that no file has.
+        let may_be_module = |part: &&str| !part.starts_with(char::is_uppercase);
+        let rank = u8::from(self.is_local || self.role == Role::Extension);
+        match () {
+            () if shared == 0 => None,
+            () if leading.iter().all(is_module) => Some(rank),
+            () => leading.iter().all(may_be_module).then_some(rank + 2),
+        }
     }
 }
 
@@ -107,9 +123,10 @@ impl Outline {
         if let Some((_, known)) = CACHE.lock().iter().find(|it| it.0 == key) {
             return known.clone();
         }
-        let symbols = super::parse(path, text)
-            .map(|(language, tree)| symbols::collect(language, &tree, text));
-        let outline = Self(symbols.unwrap_or_default().into());
+        let Some((language, tree)) = super::parse(path, text) else {
+            return Self::default();
+        };
+        let outline = Self(symbols::collect(language, &tree, text).into());
         let mut cache = CACHE.lock();
         if cache.len() == MOST_CACHED {
             cache.pop_front();

@@ -1,13 +1,14 @@
 //! Finding the definitions in a syntax tree.
 
 use bstr::ByteSlice;
-use tree_sitter::{Node, Tree};
+use tree_sitter::{Node, Range, Tree};
 
 use super::language::{Language, Role};
 use super::outline::{Symbol, name_parts};
 
 /// Calls that define a test or a group of them, whose name is their first argument.
 const TEST_CALLS: [&str; 6] = ["describe", "context", "suite", "it", "test", "bench"];
+const DEEPEST_MACRO: usize = 3;
 /// In bytes.
 const LONGEST_NAME: usize = 100;
 
@@ -23,15 +24,41 @@ struct Scope<'a> {
 
 /// In the order of the file, each after the one that holds it.
 pub fn collect(language: &Language, tree: &Tree, text: &[u8]) -> Vec<Symbol> {
+    let mut symbols = Vec::new();
+    add(&mut symbols, language, tree, text, None, DEEPEST_MACRO);
+    symbols
+}
+
+/// `parent` is the index of the symbol around `tree`.
+fn add(
+    symbols: &mut Vec<Symbol>,
+    language: &Language,
+    tree: &Tree,
+    text: &[u8],
+    parent: Option<usize>,
+    depth: usize,
+) {
     let roles = language.roles(&tree.language());
     let role_of = |node: Node| *roles.get(usize::from(node.kind_id()))?;
-    let (mut symbols, mut cursor) = (Vec::<Symbol>::new(), tree.walk());
-    let mut nodes = vec![(tree.root_node(), Scope::default())];
+    let mut cursor = tree.walk();
+    let mut nodes = vec![(
+        tree.root_node(),
+        Scope {
+            parent,
+            ..Scope::default()
+        },
+    )];
     while let Some((node, scope)) = nodes.pop() {
         let mut inner = Scope {
             wrapper: None,
             ..scope
         };
+        if let Some(items) = macro_items(node, text).filter(|_| !scope.is_local && depth > 0) {
+            if let Some(tree) = super::parse_within(language, text, &[items]) {
+                add(symbols, language, &tree, text, scope.parent, depth - 1);
+            }
+            continue;
+        }
         let mut role = role_of(node);
         if role == Some(Role::Value) && value_of(node).and_then(role_of) == Some(Role::Closure) {
             role = Some(Role::Function);
@@ -79,7 +106,24 @@ pub fn collect(language: &Language, tree: &Tree, text: &[u8]) -> Vec<Symbol> {
         nodes.extend(children.filter(may_define).map(|it| (it, inner)));
         nodes[known..].reverse();
     }
-    symbols
+}
+
+/// What stands between the braces of a Rust macro such as `cfg_net! { … }`, which is often items.
+fn macro_items(node: Node, text: &[u8]) -> Option<Range> {
+    let tokens = (node.kind() == "macro_invocation")
+        .then(|| node.child(node.child_count().checked_sub(1)?))??;
+    let (open, close) = (
+        tokens.child(0)?,
+        tokens.child(tokens.child_count().checked_sub(1)?)?,
+    );
+    (text.get(open.start_byte()) == Some(&b'{') && open.end_byte() < close.start_byte()).then(
+        || Range {
+            start_byte: open.end_byte(),
+            start_point: open.end_position(),
+            end_byte: close.start_byte(),
+            end_point: close.start_position(),
+        },
+    )
 }
 
 fn value_of(node: Node) -> Option<Node> {

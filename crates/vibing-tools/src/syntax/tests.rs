@@ -38,6 +38,12 @@ fn rust() {
 }
 
 #[test]
+fn rust_items_inside_a_macro() {
+    let text = "cfg_net! {\n    pub struct Stream;\n}\nimpl Stream {\n    cfg_net! {\n        /// Doc.\n        fn connect() {}\n    }\n}\n";
+    check("a.rs", text, "2-2 Stream, 4-9 Stream, 6-7 Stream.connect");
+}
+
+#[test]
 fn typescript_and_javascript() {
     let text = "/** Doc. */\nexport const f = (a: number) => {\n  const n = 1;\n};\nexport class Shelf {\n  size = 0;\n  count() {}\n}\ndescribe('shelf', () => {\n  const s = 1;\n  it('counts', () => {});\n});\n";
     check(
@@ -117,6 +123,16 @@ fn broken_syntax_is_found_at_its_line() {
         lines("a.json", "{\"a\": 1\n \"b\": 2}").map(|it| it.len()),
         Some(1)
     );
+    assert_eq!(lines("a.py", "def f():\n    a\n      b\n"), Some(vec![3]));
+    assert_eq!(
+        lines("a.py", "def f():\nreturn 1\n").map(|it| it.len()),
+        Some(1)
+    );
+    assert_eq!(
+        lines("a.py", "if a: b; c\n  # note\ny = [\n 1]\n"),
+        Some(vec![])
+    );
+    assert_eq!(lines("tsconfig.json", "{,}"), None);
     assert_eq!(lines("a.txt", "("), None);
 }
 

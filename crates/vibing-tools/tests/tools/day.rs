@@ -253,7 +253,7 @@ impl Day {
         for file in self.project.pending().await {
             let original = context
                 .ledger
-                .original(&context.workspace, &file.path)
+                .original(&context.workspace, &file.path, None)
                 .await;
             lines.extend(original.unwrap().into_iter().flatten().map(|it| it + "\n"));
         }

@@ -76,7 +76,7 @@ async fn changes_are_told_once_and_never_a_secret() {
     std::fs::remove_file(project.path("c")).unwrap();
     assert_eq!(
         project.news().await,
-        "a was changed by the user or a formatter. Keep that:\n@@ line 2\n two\n-three\n+3\n four\n\
+        "a was changed by the user, a formatter or another chat. Keep that:\n@@ line 2\n two\n-three\n+3\n four\n\
          b has changed since you saw it.\nc was deleted or moved."
     );
     assert_eq!(project.news().await, "");

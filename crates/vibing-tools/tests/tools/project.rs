@@ -180,7 +180,7 @@ impl Project {
     pub async fn pending(&self) -> Vec<PendingFile> {
         self.context
             .ledger
-            .pending(&self.context.workspace)
+            .pending(&self.context.workspace, None)
             .await
             .unwrap()
     }
@@ -197,10 +197,14 @@ impl Project {
         let Context {
             ledger, workspace, ..
         } = &self.context;
-        let diff = ledger.diff(workspace, &self.path(name)).await.unwrap();
+        let diff = ledger
+            .diff(workspace, &self.path(name), None)
+            .await
+            .unwrap();
         let hunks = diff.hunks.into_iter().map(|hunk| Selection {
             path: Some(self.path(name)),
             parts: Some(hunk.parts.into_iter().collect()),
+            turn: None,
         });
         hunks.collect()
     }
@@ -253,6 +257,7 @@ pub fn file(project: &Project, name: &str) -> Selection {
     Selection {
         path: Some(project.path(name)),
         parts: None,
+        turn: None,
     }
 }
 

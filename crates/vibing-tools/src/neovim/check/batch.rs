@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::diagnostic::{Diagnostic, ERROR, WARNING, split};
+use vibing_core::merge::{self, Hunk};
+
+use super::diagnostic::{Diagnostic, ERROR, WARNING, drop_fixed, split};
 use super::observe::{self, Observation, Question};
 use super::wording::Findings;
 use super::{Change, Known, Report, callers, may_open};
@@ -12,15 +14,18 @@ use crate::registry::Context;
 use crate::syntax;
 use crate::workspace::blocking;
 
+const NOT_READY: &str = "the server was not ready before the edit, so some may be older";
 const MOST_WRITTEN: usize = 40;
 const MOST_CALLERS: usize = 15;
 /// How long after a report errors can still be put down to its writes, once the servers are idle.
 const AFTERMATH: Duration = Duration::from_secs(60);
 
+/// A file's content before the first write, and after the last.
+type Texts = [Option<Vec<u8>>; 2];
+
 #[derive(Default)]
 pub struct Batch {
-    /// Each file's content before the first write, and after the last.
-    written: BTreeMap<PathBuf, [Option<Vec<u8>>; 2]>,
+    written: BTreeMap<PathBuf, Texts>,
     callers: BTreeSet<PathBuf>,
     /// The files whose diagnostics from before the writes have been asked for.
     prepared: BTreeSet<PathBuf>,
@@ -30,6 +35,8 @@ pub struct Batch {
     lacks_baseline: bool,
     /// The editor's time just before the first write.
     since: Option<u64>,
+    /// The ledger's position just after it.
+    position: Option<u64>,
     report: Option<Reported>,
 }
 
@@ -104,7 +111,9 @@ impl Batch {
         Some(observation)
     }
 
-    pub fn add(&mut self, changes: &[Change<'_>]) {
+    /// `position` is the ledger's, after the changes.
+    pub fn add(&mut self, changes: &[Change<'_>], position: u64) {
+        self.position.get_or_insert(position);
         for Change {
             path,
             before,
@@ -122,6 +131,7 @@ impl Batch {
     /// `None` if nothing was written after all.
     pub async fn check(&mut self, context: &Context, known: &mut Known) -> Option<Report> {
         self.written.first_key_value()?;
+        self.follow_commands(context).await;
         let files: Vec<_> = self
             .written
             .iter()
@@ -163,15 +173,55 @@ impl Batch {
                 .collect::<Vec<_>>(),
         );
 
-        let unanswered = files.iter().filter(|it| !observation.has_answer_for(it));
-        let texts: Vec<_> = unanswered
-            .filter_map(|it| self.written.remove_entry(it))
+        let doubt = self.doubt(context).await;
+        // A server may stop at its limit of errors, so a file that had some is parsed too.
+        let is_trusted = |path: &PathBuf| {
+            observation.has_answer_for(path)
+                && !self
+                    .baseline
+                    .iter()
+                    .any(|it| it.path == *path && it.is_error())
+        };
+        let written: Vec<_> = std::mem::take(&mut self.written)
+            .into_iter()
+            .map(|(path, texts)| (is_trusted(&path), path, texts))
             .collect();
-        let (parsed, [before, after]) = blocking(move || parse(texts)).await;
-        self.baseline.extend(split(before, &known.outstanding).0);
+        let Parsed {
+            files: mut parsed,
+            errors: [before, after],
+            hunks,
+        } = blocking(move || Parsed::of(written)).await;
+        for (path, hunks) in hunks.iter().filter(|it| observation.has_answer_for(it.0)) {
+            drop_fixed(&mut self.baseline, &observation.diagnostics, path, hunks);
+        }
+        let skipped = observation.diagnostics.iter().filter(|it| {
+            let mut hunks = hunks.get(&it.path).into_iter().flatten();
+            it.skips_through.is_some_and(|last| {
+                hunks.any(|hunk| hunk.new.start < last && it.line <= hunk.new.end)
+            })
+        });
+        let skipped: Vec<_> = skipped.cloned().collect();
+        for server in &mut observation.servers {
+            server
+                .answered
+                .retain(|path| skipped.iter().all(|it| it.path != *path));
+        }
+        let (found, _) = self.caused(observation.diagnostics.clone());
+        let (mut after, old_syntax) = split(after, &split(before, &known.outstanding).0);
+        after.retain(|it| {
+            !found
+                .iter()
+                .any(|other| other.path == it.path && other.is_error())
+        });
         observation.diagnostics.extend(after);
+        parsed.retain(|it| !observation.has_answer_for(it));
 
-        let (caused, old) = self.caused(std::mem::take(&mut observation.diagnostics));
+        let (caused, mut old) = self.caused(std::mem::take(&mut observation.diagnostics));
+        old.extend(
+            old_syntax
+                .into_iter()
+                .filter(|it| parsed.contains(&it.path)),
+        );
         let (new, unfixed) = split(caused, &known.outstanding);
         known.outstanding.retain(|it| {
             !observation.has_answer_for(&it.path) && !parsed.contains(&it.path) && it.path.exists()
@@ -179,20 +229,21 @@ impl Batch {
         known.outstanding = split(std::mem::take(&mut known.outstanding), &unfixed).0;
         known.outstanding.extend(
             new.iter()
+                .filter(|it| it.is_error() && doubt.is_none())
                 .chain(&unfixed)
-                .filter(|it| it.is_error() && !self.lacks_baseline)
                 .cloned(),
         );
         self.baseline.extend(new.iter().chain(&unfixed).cloned());
-        self.written.clear();
         let findings = Findings {
+            hunks,
             new,
             unfixed,
+            skipped,
             older_errors: old
                 .iter()
                 .filter(|it| it.is_error() && files.contains(&it.path))
                 .count(),
-            may_be_older: self.lacks_baseline,
+            doubt,
             unchecked_callers: self
                 .callers
                 .iter()
@@ -216,6 +267,51 @@ impl Batch {
             is_over: false,
         });
         Some(report)
+    }
+
+    /// Takes in what the reply's commands have made of the files.
+    async fn follow_commands(&mut self, context: &Context) {
+        let changed = context
+            .ledger
+            .changed_by_commands(self.position.unwrap_or(0));
+        let own: Vec<_> = self
+            .written
+            .keys()
+            .filter(|it| changed.contains_key(*it))
+            .cloned()
+            .collect();
+        let mut texts = context
+            .workspace
+            .texts(own.clone())
+            .await
+            .unwrap_or_default();
+        for path in own {
+            self.written.entry(path.clone()).or_default()[1] = texts.remove(&path);
+        }
+    }
+
+    /// Why the errors that are new may not be the model's.
+    async fn doubt(&self, context: &Context) -> Option<&'static str> {
+        let modified = context
+            .workspace
+            .editor()
+            .map(|it| it.modified())
+            .unwrap_or_default();
+        for (path, [_, text]) in self
+            .written
+            .iter()
+            .filter(|it| modified.get(it.0) == Some(&true))
+        {
+            if context
+                .workspace
+                .load(path)
+                .await
+                .is_ok_and(|it| it.content() != text.as_deref())
+            {
+                return Some("the user has typed there meanwhile, so some may be theirs");
+            }
+        }
+        self.lacks_baseline.then_some(NOT_READY)
     }
 
     /// Splits errors and warnings into those that the baseline lacks, and the others.
@@ -253,7 +349,7 @@ impl Batch {
             .extend(new.iter().filter(|_| !self.lacks_baseline).cloned());
         let findings = Findings {
             new,
-            may_be_older: self.lacks_baseline,
+            doubt: self.lacks_baseline.then_some(NOT_READY),
             ..Findings::default()
         };
         findings.late_report(context, &observation, has_finished)
@@ -272,7 +368,11 @@ impl Batch {
 /// loaded already or may be loaded.
 async fn open(context: &Context, mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let mut opened = BTreeSet::new();
-    if !context.workspace.editor().is_some_and(|it| it.is_present()) {
+    if !context
+        .workspace
+        .editor()
+        .is_some_and(|it| it.is_answering())
+    {
         return opened;
     }
     paths.retain(|it| {
@@ -298,28 +398,48 @@ async fn open(context: &Context, mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     opened
 }
 
-/// Returns the files that have a parser, and their syntax errors before and after. Blocks.
-fn parse(files: Vec<(PathBuf, [Option<Vec<u8>>; 2])>) -> (BTreeSet<PathBuf>, [Vec<Diagnostic>; 2]) {
-    let errors = |path: &Path, text: &[u8]| {
-        let errors = syntax::errors(path, text)?.into_iter();
-        Some(Vec::from_iter(errors.map(|(line, message)| Diagnostic {
-            severity: ERROR,
-            path: path.into(),
-            line,
-            message,
-        })))
-    };
-    let (mut parsed, mut before, mut after) = (BTreeSet::new(), Vec::new(), Vec::new());
-    for (path, [old, new]) in files {
-        if let Some(found) = new.and_then(|it| errors(&path, &it)) {
-            before.extend(
-                old.filter(|_| !found.is_empty())
-                    .and_then(|it| errors(&path, &it))
-                    .unwrap_or_default(),
-            );
-            after.extend(found);
-            parsed.insert(path);
+/// What can be told of the written files with no server.
+#[derive(Default)]
+struct Parsed {
+    /// Those that were parsed.
+    files: BTreeSet<PathBuf>,
+    /// Their syntax errors, before and after.
+    errors: [Vec<Diagnostic>; 2],
+    hunks: BTreeMap<PathBuf, Vec<Hunk>>,
+}
+
+impl Parsed {
+    /// A file that a server has checked is not parsed. Blocks.
+    fn of(written: Vec<(bool, PathBuf, Texts)>) -> Self {
+        let errors = |path: &Path, text: &[u8]| {
+            let errors = syntax::errors(path, text)?.into_iter();
+            let diagnostic = |(line, message)| Diagnostic {
+                severity: ERROR,
+                path: path.into(),
+                line,
+                message,
+                skips_through: None,
+            };
+            Some(Vec::from_iter(errors.map(diagnostic)))
+        };
+        let mut parsed = Self::default();
+        for (is_checked, path, [old, new]) in written {
+            parsed
+                .hunks
+                .insert(path.clone(), merge::parts(old.as_deref(), new.as_deref()));
+            if let Some(found) = new
+                .filter(|_| !is_checked)
+                .and_then(|it| errors(&path, &it))
+            {
+                parsed.errors[0].extend(
+                    old.filter(|_| !found.is_empty())
+                        .and_then(|it| errors(&path, &it))
+                        .unwrap_or_default(),
+                );
+                parsed.errors[1].extend(found);
+                parsed.files.insert(path);
+            }
         }
+        parsed
     }
-    (parsed, [before, after])
 }

@@ -9,7 +9,7 @@ use vibing_core::merge;
 use super::Change;
 use crate::files::symbol;
 use crate::registry::Context;
-use crate::syntax::{Language, Outline, share_symbols};
+use crate::syntax::{Language, Outline, Symbol, share_symbols};
 use crate::workspace::blocking;
 
 /// Other files use these by the name of their type.
@@ -29,7 +29,8 @@ pub async fn find(context: &Context, change: &Change<'_>) -> Option<Vec<PathBuf>
     let mentions = symbol::mentions(context, &context.whole_project(), &names, is_other)
         .await
         .ok()?;
-    let mut callers: Vec<_> = mentions.into_iter().map(|it| it.path).collect();
+    let callers: BTreeSet<_> = mentions.into_iter().flatten().map(|it| it.path).collect();
+    let mut callers = Vec::from_iter(callers);
     callers.sort_by_key(|it| {
         std::cmp::Reverse(it.iter().zip(&path).take_while(|(a, b)| a == b).count())
     });
@@ -76,6 +77,26 @@ fn affected_names(path: &Path, before: &[u8], after: &[u8]) -> BTreeSet<String> 
             }
         }
     }
+    // A caller can break on a type that it never names, by calling a function that takes it.
+    let takes_changed = |it: &&Symbol| {
+        let header = old
+            .get(it.line - 1..it.header_end)
+            .unwrap_or_default()
+            .concat();
+        let mut words = header.split(|it| !it.is_ascii_alphanumeric() && *it != b'_');
+        !it.is_local
+            && it.is_function()
+            && words.any(|word| {
+                word != it.name().as_bytes() && names.iter().any(|it| it.as_bytes() == word)
+            })
+    };
+    let users: Vec<_> = outline
+        .symbols()
+        .iter()
+        .filter(takes_changed)
+        .map(|it| it.name().to_owned())
+        .collect();
+    names.extend(users);
     names
 }
 
@@ -112,5 +133,8 @@ mod tests {
         assert_eq!(names("self,\n", "self,\n        more,\n"), "count");
         assert_eq!(names("self, a", "self"), "Shelf");
         assert_eq!(names("import os", "import re"), "shop");
+        let [old, new] = ["", "; m: 1"]
+            .map(|more| format!("interface O {{ n: 1{more} }}\nfunction run(o: O) {{}}\n"));
+        assert!(affected_names("a.ts".as_ref(), old.as_bytes(), new.as_bytes()).contains("run"));
     }
 }

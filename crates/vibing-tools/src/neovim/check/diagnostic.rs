@@ -1,9 +1,10 @@
 //! An error or a warning, and telling new ones from old.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use vibing_core::merge::Hunk;
 use vibing_core::secrets::Scanner;
 
 use crate::output::cap;
@@ -23,6 +24,10 @@ pub struct Diagnostic {
     pub path: PathBuf,
     pub line: usize,
     pub message: String,
+    /// Set if it says that the server passes over the code from `line` to this one, as rust-analyzer
+    /// does for a file that is in no module.
+    #[serde(skip)]
+    pub skips_through: Option<usize>,
 }
 
 impl Diagnostic {
@@ -45,6 +50,23 @@ impl Diagnostic {
     fn key(&self) -> (PathBuf, usize, String) {
         (self.path.clone(), self.severity, self.message.clone())
     }
+}
+
+/// Drops those of `known` in a file that are not among `now` where the file's change has left their line.
+/// So an error that is fixed in one place does not cover the same error in another.
+pub fn drop_fixed(known: &mut Vec<Diagnostic>, now: &[Diagnostic], path: &Path, hunks: &[Hunk]) {
+    known.retain(|old| {
+        let row = old.line.saturating_sub(1);
+        let rows = match hunks.iter().rfind(|it| it.old.start <= row) {
+            Some(hunk) if hunk.old.contains(&row) => hunk.new.start..=hunk.new.end,
+            Some(hunk) => row - hunk.old.end + hunk.new.end..=row - hunk.old.end + hunk.new.end,
+            None => row..=row,
+        };
+        old.path != path
+            || now
+                .iter()
+                .any(|it| it.key() == old.key() && rows.contains(&it.line.saturating_sub(1)))
+    });
 }
 
 /// Splits `now` into those that `known` does not have, and those that it has.
@@ -77,6 +99,7 @@ mod tests {
                 line,
                 path: "a".into(),
                 message: message.into(),
+                skips_through: None,
             };
             entries.iter().map(one).collect()
         };

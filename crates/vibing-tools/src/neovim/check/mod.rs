@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use vibing_core::merge::{self, Content};
 use vibing_core::policy::Place;
 
-use super::{trust, try_call};
+use super::trust;
 use crate::registry::Context;
 use batch::Batch;
 use diagnostic::Diagnostic;
@@ -29,6 +29,7 @@ use observe::Question;
 pub(super) use observe::{Observation, await_project};
 pub(super) use wording::gaps;
 
+const MOST_ANNOUNCED: usize = 500;
 /// In bytes. Loading a larger file would hold up the editor.
 const LARGEST: usize = 1 << 20;
 
@@ -43,6 +44,10 @@ pub struct Change<'a> {
 pub struct Report {
     /// For the model.
     pub text: String,
+    /// For the user, in a few words. `None` if no language server has a part in it.
+    pub verdict: Option<&'static str>,
+    /// Whether the model has caused an error that is still there.
+    pub has_errors: bool,
     pub new_errors: Vec<String>,
 }
 
@@ -102,6 +107,16 @@ fn may_open(context: &Context, path: &Path, content: &[u8]) -> bool {
         && !context.gate.is_secret(&place, content)
 }
 
+/// Tells the servers that these files have changed, and of each whether it is new.
+async fn announce(context: &Context, files: Vec<(&Path, bool)>) {
+    let files = files
+        .into_iter()
+        .map(|(path, is_new)| json!({ "path": path.to_string_lossy(), "is_new": is_new }));
+    let request =
+        json!({ "files": files.collect::<Vec<_>>(), "untold": trust::refused_ids(context) });
+    observe::call::<Value>(context, "checks.announce", request).await;
+}
+
 /// What the servers make of one file now, which must be loaded. `None` if no editor answers.
 pub(super) async fn present(context: &Context, path: &Path) -> Option<Observation> {
     let paths = BTreeSet::from([path.to_owned()]);
@@ -132,7 +147,10 @@ impl Checks {
 
     /// Starts a file's server in the background, so that it is ready by the time of an edit.
     pub(crate) fn warm(&self, context: &Context, path: &Path, content: &[u8]) {
-        let has_editor = context.workspace.editor().is_some_and(|it| it.is_present());
+        let has_editor = context
+            .workspace
+            .editor()
+            .is_some_and(|it| it.is_answering());
         if has_editor && content.len() <= LARGEST && self.0.warmed.lock().insert(path.into()) {
             let (context, path, content) = (context.clone(), path.to_owned(), content.to_vec());
             tokio::spawn(async move {
@@ -170,13 +188,31 @@ impl Checks {
             .await
             .open
             .get_or_insert_default()
-            .add(changes);
-        let files = changes
-            .iter()
-            .map(|it| json!({ "path": it.path.to_string_lossy(), "is_new": it.before.is_none() }));
-        let request =
-            json!({ "files": files.collect::<Vec<_>>(), "untold": trust::refused_ids(context) });
-        try_call::<Value>(context, "checks.announce", request).await;
+            .add(changes, context.ledger.position());
+        announce(
+            context,
+            changes
+                .iter()
+                .map(|it| (it.path, it.before.is_none()))
+                .collect(),
+        )
+        .await;
+    }
+
+    /// Tells the servers what a command has changed since the ledger's `position`.
+    pub(crate) async fn after_command(context: &Context, position: u64) {
+        let changed = context.ledger.changed_by_commands(position);
+        if !changed.is_empty() {
+            announce(
+                context,
+                changed
+                    .iter()
+                    .take(MOST_ANNOUNCED)
+                    .map(|(path, is_new)| (path.as_path(), *is_new))
+                    .collect(),
+            )
+            .await;
+        }
     }
 
     /// The report on the writes so far, unless more are to come in this reply.

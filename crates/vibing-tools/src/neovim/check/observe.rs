@@ -4,19 +4,24 @@
 //! the present text counts. Many of those stay silent when they have nothing new to say, which cannot
 //! be told from being slow.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::diagnostic::{Diagnostic, ERROR, WARNING};
-use crate::neovim::{trust, try_call};
+use crate::neovim::trust;
 use crate::registry::Context;
 
 const POLL: Duration = Duration::from_millis(20);
+/// Loading a file can run many plugins.
+const EDITOR_TIMEOUT: Duration = Duration::from_secs(5);
+/// What a server gets for its answers once the time is up.
+const LAST_CHANCE: Duration = Duration::from_millis(300);
 // These are in milliseconds, on the editor's clock.
 /// How long a silent server is waited for.
 const SILENCE: u64 = 2000;
@@ -45,6 +50,8 @@ struct Server {
     started_at: u64,
     /// When it last reported progress or published.
     active_at: u64,
+    /// Its latest warning or error for the user, with the time.
+    complaint: Option<(u64, String)>,
     files: Vec<File>,
 }
 
@@ -75,6 +82,9 @@ struct Published {
     heard_at: u64,
 }
 
+/// By server and file.
+type Pulled = HashMap<(i64, PathBuf), Vec<Diagnostic>>;
+
 /// What to find out, and how long to wait for it.
 #[derive(Clone, Copy)]
 pub struct Question<'a> {
@@ -103,6 +113,8 @@ pub struct Observation {
 pub struct Answer {
     pub name: String,
     pub work: Option<String>,
+    /// What it has told the user is wrong since the change.
+    pub complaint: Option<String>,
     pub answered: BTreeSet<PathBuf>,
     pub silent: BTreeSet<PathBuf>,
 }
@@ -121,9 +133,21 @@ impl Observation {
     }
 }
 
+/// `None` if the editor is suspended or at a prompt, or stays busy for long.
+pub async fn call<T: DeserializeOwned>(
+    context: &Context,
+    operation: &str,
+    arguments: Value,
+) -> Option<T> {
+    context.workspace.editor().filter(|it| it.is_answering())?;
+    crate::neovim::call(context, operation, arguments, EDITOR_TIMEOUT)
+        .await
+        .ok()
+}
+
 /// Loads a file out of sight, if a server might attach to it.
 pub async fn open(context: &Context, path: &Path) -> Option<bool> {
-    try_call(
+    call(
         context,
         "checks.open",
         json!({ "path": path.to_str()?, "hold": trust::hold(context) }),
@@ -135,7 +159,7 @@ pub async fn open(context: &Context, path: &Path) -> Option<bool> {
 /// from the open files alone and with no sign of that.
 pub async fn await_project(context: &Context, path: &Path) -> Option<()> {
     let request = json!({ "paths": [path.to_str()?], "untold": [] });
-    let status: Status = try_call(context, "checks.status", request).await?;
+    let status: Status = call(context, "checks.status", request).await?;
     for server in &status.servers {
         for file in server
             .files
@@ -165,32 +189,11 @@ impl Question<'_> {
         {
             return Box::pin(self.ask(context)).await;
         }
-        let pulls = status.servers.iter().flat_map(|server| {
-            let is_ready = server
-                .work
-                .as_ref()
-                .is_none_or(|it| self.slow_work.contains(it));
-            let files = server.files.iter().filter(move |_| is_ready);
-            files.map(async move |file| {
-                Some((
-                    server.id,
-                    file.path.clone(),
-                    pull(context, server, file).await?,
-                ))
-            })
-        });
-        let pulled: Vec<_> = join_all(pulls.collect::<Vec<_>>())
-            .await
-            .into_iter()
-            .flatten()
-            .collect();
-        let has_pulled = |server: &Server, file: &File| {
-            pulled
-                .iter()
-                .any(|it| it.0 == server.id && it.1 == file.path)
-        };
-        let is_answered = |server: &Server, file: &File| {
-            has_pulled(server, file)
+        let mut pulled = Pulled::new();
+        self.pull_missing(context, &status, deadline, &mut pulled)
+            .await;
+        let is_answered = |pulled: &Pulled, server: &Server, file: &File| {
+            pulled.contains_key(&(server.id, file.path.clone()))
                 || file
                     .heard_at
                     .is_some_and(|at| at >= self.since.unwrap_or(0))
@@ -204,14 +207,25 @@ impl Question<'_> {
                         } else {
                             file.attached_at
                         };
-                        is_answered(server, file) || now - start >= SILENCE
+                        is_answered(&pulled, server, file)
+                            || file.pull.is_some()
+                            || now - start >= SILENCE
                     };
                     let is_quiet =
                         self.since.is_none() || now - began.max(server.active_at) >= QUIET;
                     is_quiet && server.files.iter().all(is_done)
                 })
                 .await?;
+            if Instant::now() < deadline {
+                // A server that takes in a new file can answer the questions under way with nothing.
+                pulled.retain(|_, _| self.since.is_none());
+                self.pull_missing(context, &status, deadline, &mut pulled)
+                    .await;
+            }
         }
+        let has_pulled =
+            |server: &Server, file: &File| pulled.contains_key(&(server.id, file.path.clone()));
+        let is_answered = |server: &Server, file: &File| is_answered(&pulled, server, file);
         let mut observation = Observation {
             now: status.now,
             is_held: !status.held.is_empty(),
@@ -219,7 +233,7 @@ impl Question<'_> {
         };
         for server in status.servers {
             let published: Vec<Published> =
-                try_call(context, "checks.published", json!(server.id)).await?;
+                call(context, "checks.published", json!(server.id)).await?;
             let is_current = |it: &Published| {
                 let file = server
                     .files
@@ -248,19 +262,62 @@ impl Question<'_> {
                     .collect()
             };
             let (answered, silent) = (paths(true), paths(false));
+            let is_late = server
+                .files
+                .iter()
+                .any(|it| it.pull.is_some() && !is_answered(&server, it));
             observation.servers.push(Answer {
                 name: server.name,
-                work: server.work,
+                complaint: server
+                    .complaint
+                    .filter(|it| self.since.is_some_and(|since| it.0 >= since))
+                    .map(|it| it.1),
+                work: server
+                    .work
+                    .or(is_late.then(|| "it has not answered yet".into())),
                 answered,
                 silent,
             });
         }
         observation
             .diagnostics
-            .extend(pulled.into_iter().flat_map(|it| it.2));
+            .extend(pulled.into_values().flatten());
         observation.diagnostics.sort();
         observation.diagnostics.dedup();
         Some(observation)
+    }
+
+    /// Asks each server that is ready about the files that it has not answered for.
+    async fn pull_missing(
+        &self,
+        context: &Context,
+        status: &Status,
+        deadline: Instant,
+        pulled: &mut Pulled,
+    ) {
+        let limit = deadline
+            .saturating_duration_since(Instant::now())
+            .max(LAST_CHANCE);
+        let ready = status.servers.iter().filter(|it| {
+            it.work
+                .as_ref()
+                .is_none_or(|it| self.slow_work.contains(it))
+        });
+        let files = ready.flat_map(|server| server.files.iter().map(move |file| (server, file)));
+        let pulls = files
+            .filter(|(server, file)| !pulled.contains_key(&(server.id, file.path.clone())))
+            .map(async |(server, file)| {
+                let found = tokio::time::timeout(limit, pull(context, server, file))
+                    .await
+                    .ok()??;
+                Some(((server.id, file.path.clone()), found))
+            });
+        pulled.extend(
+            join_all(pulls.collect::<Vec<_>>())
+                .await
+                .into_iter()
+                .flatten(),
+        );
     }
 
     /// Waits until no server is at work, and `is_done` holds for each. That is given the editor's time
@@ -277,7 +334,7 @@ impl Question<'_> {
             None,
         );
         loop {
-            let status: Status = try_call(context, "checks.status", request.clone()).await?;
+            let status: Status = call(context, "checks.status", request.clone()).await?;
             let began = *began.get_or_insert(status.now);
             let is_ready = |server: &Server| match &server.work {
                 Some(work) => self.slow_work.contains(work),
@@ -298,7 +355,11 @@ async fn pull(context: &Context, server: &Server, file: &File) -> Option<Vec<Dia
         let request = json!({ "id": server.id, "buf": file.buf, "method": method, "params": params.to_string() });
         // A server cancels a request when a file changes under it.
         for _ in 0..4 {
-            let reply: Value = try_call(context, "lsp.request", request.clone()).await?;
+            let reply = context
+                .workspace
+                .editor()?
+                .try_call("lsp.request", request.clone())
+                .await?;
             if reply["problem"].is_null() {
                 return serde_json::from_str::<Value>(reply["result"].as_str()?).ok();
             }
@@ -315,6 +376,7 @@ async fn pull(context: &Context, server: &Server, file: &File) -> Option<Vec<Dia
             path: file.path.clone(),
             line: line? as usize,
             message: message.as_str().or(message["value"].as_str())?.into(),
+            skips_through: None,
         })
     };
     match file.pull? {
@@ -326,11 +388,16 @@ async fn pull(context: &Context, server: &Server, file: &File) -> Option<Vec<Dia
             .await?;
             let items = report["items"].as_array()?.iter().filter_map(|it| {
                 let severity = it["severity"].as_u64().map_or(ERROR, |it| it as usize);
-                diagnostic(
-                    severity,
-                    it["range"]["start"]["line"].as_u64().map(|it| it + 1),
-                    &it["message"],
-                )
+                let line = |end: &str| it["range"][end]["line"].as_u64().map(|it| it + 1);
+                let skips_through = match it["code"].as_str() {
+                    Some("unlinked-file") => Some(usize::MAX),
+                    Some("inactive-code") => line("end").map(|it| it as usize),
+                    _ => None,
+                };
+                Some(Diagnostic {
+                    skips_through,
+                    ..diagnostic(severity, line("start"), &it["message"])?
+                })
             });
             Some(items.collect())
         }

@@ -1,29 +1,38 @@
 //! A check's result, as the model reads it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use vibing_core::merge::Hunk;
 use vibing_core::policy::Place;
 
 use super::Report;
 use super::diagnostic::Diagnostic;
 use super::observe::Observation;
-use crate::output::listing;
+use crate::output::{cap, listing};
 use crate::registry::Context;
 
 const MOST_LISTED: usize = 20;
+/// In bytes.
+const LONGEST_COMPLAINT: usize = 300;
 const MOST_NAMED: usize = 6;
+/// Of the errors that may be older, and are not on a changed line.
+const MOST_IN_DOUBT: usize = 4;
 
 #[derive(Default)]
 pub struct Findings {
     /// The files that were written, and still exist.
     pub files: Vec<PathBuf>,
+    pub hunks: BTreeMap<PathBuf, Vec<Hunk>>,
     pub new: Vec<Diagnostic>,
     /// Errors from the model's earlier replies.
     pub unfixed: Vec<Diagnostic>,
     /// How many errors the written files had before the model touched them.
     pub older_errors: usize,
-    pub may_be_older: bool,
+    /// Why the new errors may not be the model's.
+    pub doubt: Option<&'static str>,
+    /// Says that a server passes over code that has changed.
+    pub skipped: Vec<Diagnostic>,
     /// The files that only a parser has checked.
     pub parsed: BTreeSet<PathBuf>,
     /// The files that were not given to the editor.
@@ -48,11 +57,20 @@ fn describe(context: &Context, diagnostics: &[Diagnostic], written: &[PathBuf]) 
     shown.sort();
     let withheld = diagnostics.len() - shown.len();
     let withheld = (withheld > 0).then(|| format!("[{withheld} in files that may not be read]"));
-    shown
-        .iter()
-        .map(|it| it.describe(context))
-        .chain(withheld)
-        .collect()
+    // One mistake often gives the same error at each call.
+    let alike = shown
+        .chunk_by(|a, b| (&a.path, &a.message) == (&b.path, &b.message))
+        .map(|group| {
+            let lines: Vec<_> = group[1..].iter().map(|it| it.line.to_string()).collect();
+            let also = (!lines.is_empty()).then(|| {
+                format!(
+                    " (also at {})",
+                    listing(lines, MOST_LISTED).replace('\n', ", ")
+                )
+            });
+            group[0].describe(context) + &also.unwrap_or_default()
+        });
+    alike.chain(withheld).collect()
 }
 
 /// A sentence for each server that has not answered for all of its files.
@@ -76,9 +94,9 @@ impl Findings {
         for server in observation
             .servers
             .iter()
-            .filter(|it| it.work.is_none() && !it.answered.is_empty())
+            .filter(|it| it.work.is_none() && it.complaint.is_none() && !it.answered.is_empty())
         {
-            let (name, files) = (&server.name, names(context, &server.answered));
+            let (name, files) = (&server.name, self.covered(context, &server.answered));
             lines.push(format!(
                 "{}{name} checked {files}.",
                 if is_clean { "No new errors: " } else { "" }
@@ -89,13 +107,29 @@ impl Findings {
             .then(|| "Errors that arrive later come with the next request.".into());
         lines.extend(gaps.into_iter().chain(more_may_come));
 
+        let skipped = describe(context, &self.skipped, &self.files).into_iter();
+        lines.extend(
+            skipped.map(|it| format!("Not checked, since the server passes over it: {it}")),
+        );
+        for server in &observation.servers {
+            let complaint = server
+                .complaint
+                .as_ref()
+                .map(|it| cap(it.replace('\n', " "), LONGEST_COMPLAINT));
+            lines.extend(
+                complaint
+                    .map(|it| format!("Not checked for sure, since {} says: {it}", server.name)),
+            );
+        }
         let mut unserved: Vec<_> = self
             .files
             .iter()
-            .filter(|it| !observation.serves(it))
+            .filter(|it| {
+                !observation.serves(it) && self.skipped.iter().all(|skipped| skipped.path != **it)
+            })
             .collect();
         let reason = |path: &PathBuf| match () {
-            () if !self.has_editor => "no editor is there to ask",
+            () if !self.has_editor => "no editor is answering",
             () if self.unopened.contains(path) => "not loaded for a language server",
             () if observation.is_held => "the user has not allowed its language server",
             () => "no language server",
@@ -143,8 +177,18 @@ impl Findings {
                     .into(),
             );
         }
+        let has_errors = !is_clean && self.doubt.is_none() || !self.unfixed.is_empty();
+        let is_checked = is_clean && self.files.iter().all(|it| observation.has_answer_for(it));
+        let verdict = match () {
+            () if has_errors => Some("has errors"),
+            () if observation.servers.is_empty() => None,
+            () if is_checked => Some("no new errors"),
+            () => Some("not checked"),
+        };
         Report {
             text: lines.join("\n"),
+            verdict,
+            has_errors,
             new_errors,
         }
     }
@@ -173,27 +217,46 @@ impl Findings {
         }
         (!lines.is_empty()).then(|| Report {
             text: lines.join("\n"),
+            verdict: None,
+            has_errors: !new_errors.is_empty(),
             new_errors,
         })
+    }
+
+    /// The written files among `paths`, and then the others, of which many are only counted.
+    fn covered(&self, context: &Context, paths: &BTreeSet<PathBuf>) -> String {
+        let (written, others): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|it| self.files.contains(it));
+        if written.is_empty() || others.len() <= 2 {
+            return names(context, written.into_iter().chain(others));
+        }
+        format!(
+            "{}, and {} files that may use them",
+            names(context, written),
+            others.len()
+        )
     }
 
     /// The lists of diagnostics under their headings, and the errors that are surely new.
     fn lists(&self, context: &Context, heading: &str) -> (Vec<String>, Vec<String>) {
         let (errors, warnings): (Vec<_>, Vec<_>) =
             self.new.iter().cloned().partition(Diagnostic::is_error);
-        let doubt = if self.may_be_older {
-            " (the server was not ready before the edit, so some may be older)"
-        } else {
-            ""
-        };
-        let new_errors = describe(context, &errors, &self.files);
-        let warnings = if self.may_be_older {
+        let doubt = self.doubt.map(|it| format!(" ({it})")).unwrap_or_default();
+        let (near, far): (Vec<_>, Vec<_>) = errors.into_iter().partition(|error| {
+            let mut hunks = self.hunks.get(&error.path).into_iter().flatten();
+            self.doubt.is_none()
+                || hunks.any(|it| (it.new.start..=it.new.end + 1).contains(&error.line))
+        });
+        let mut new_errors = describe(context, &near, &self.files);
+        let most = (new_errors.len() + MOST_IN_DOUBT).min(MOST_LISTED);
+        new_errors.extend(describe(context, &far, &self.files));
+        let warnings = if self.doubt.is_some() {
             Vec::new()
         } else {
             describe(context, &warnings, &self.files)
         };
         let lists = [
-            (format!("{heading}{doubt}"), new_errors.clone(), MOST_LISTED),
+            (format!("{heading}{doubt}"), new_errors.clone(), most),
             (
                 "Still there from your earlier edits".into(),
                 describe(context, &self.unfixed, &self.files),
@@ -206,7 +269,7 @@ impl Findings {
             lists
                 .map(|(heading, lines, most)| format!("{heading}:\n{}", listing(lines, most)))
                 .collect(),
-            if self.may_be_older {
+            if self.doubt.is_some() {
                 Vec::new()
             } else {
                 new_errors

@@ -2,13 +2,18 @@
 
 use futures::future::join_all;
 use serde_json::{Value, json};
+use vibing_core::message::ToolResult;
 use vibing_core::policy::Access;
 
 use super::plan::Plan;
 use super::server::{self, Server};
 use super::{Query, gather, items};
+use crate::files::symbol;
 use crate::neovim::{check, required};
 use crate::registry::ToolError;
+use crate::syntax::name_parts;
+
+const MOST_LEFT: usize = 30;
 
 /// How to get an edit from a server.
 enum Source<'a> {
@@ -18,18 +23,44 @@ enum Source<'a> {
     Action(&'a str),
 }
 
-pub async fn rename(query: &Query<'_>) -> Result<String, ToolError> {
+pub async fn rename(query: &Query<'_>) -> Result<ToolResult, ToolError> {
     let new_name = required(query.input.new_name.as_deref(), "new_name")?;
     let report = by_any_server(query, Source::Rename(new_name)).await?;
-    report.ok_or_else(|| ToolError::new("The language server found nothing to rename there"))
+    let report = report
+        .ok_or_else(|| ToolError::new("The language server found nothing to rename there"))?;
+    // A server passes over comments, documents, and the code that it does not build.
+    let (context, old_name) = (
+        query.context,
+        query
+            .input
+            .symbol
+            .as_deref()
+            .and_then(|it| name_parts(it).pop()),
+    );
+    let left = symbol::mentions(
+        context,
+        &context.whole_project(),
+        old_name.as_slice(),
+        |_| true,
+    )
+    .await
+    .unwrap_or_default()
+    .concat();
+    let left = symbol::mention_lines(context, &left, MOST_LEFT)
+        .await
+        .unwrap_or_default();
+    Ok(report
+        .with_notes((!left.is_empty()).then(|| {
+            format!("The old name still occurs, perhaps for something else, at:\n{left}")
+        })))
 }
 
-pub async fn format(query: &Query<'_>) -> Result<String, ToolError> {
+pub async fn format(query: &Query<'_>) -> Result<ToolResult, ToolError> {
     let report = by_any_server(query, Source::Format).await?;
-    Ok(report.unwrap_or("The formatter changed nothing.".into()))
+    Ok(report.unwrap_or_else(|| ToolResult::ok("The formatter changed nothing.")))
 }
 
-pub async fn code_action(query: &Query<'_>) -> Result<String, ToolError> {
+pub async fn code_action(query: &Query<'_>) -> Result<ToolResult, ToolError> {
     // A server offers its fixes for the diagnostics that it is sent.
     check::present(query.context, &query.place.resolved).await;
     let offers = query.file.servers.iter().map(async |server| {
@@ -46,18 +77,21 @@ pub async fn code_action(query: &Query<'_>) -> Result<String, ToolError> {
         _ => format!("Give one of these as `action`:\n{}", titles.join("\n")),
     };
     let Some(wanted) = query.input.action.as_deref().map(str::trim) else {
-        return Ok(choice);
+        return Ok(ToolResult::ok(choice));
     };
     let (server, title) = (offers.iter().find(|(_, title)| title == wanted))
         .ok_or_else(|| ToolError(format!("No code action has that title. {choice}")))?;
     match plan(query, server, &Source::Action(title)).await? {
         Some(plan) => plan.apply().await,
-        None => Ok("The code action changed no file.".into()),
+        None => Ok(ToolResult::ok("The code action changed no file.")),
     }
 }
 
 /// Applies the edit of the first server that has one.
-async fn by_any_server(query: &Query<'_>, source: Source<'_>) -> Result<Option<String>, ToolError> {
+async fn by_any_server(
+    query: &Query<'_>,
+    source: Source<'_>,
+) -> Result<Option<ToolResult>, ToolError> {
     let mut failure = None;
     for server in &query.file.servers {
         match plan(query, server, &source).await {

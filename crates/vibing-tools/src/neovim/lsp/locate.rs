@@ -67,10 +67,11 @@ pub async fn targets(
     if definitions.len() > if is_rename { 1 } else { MOST_ASKED } {
         let describe = |it: &Definition| {
             format!(
-                "{}:{} {}",
+                "{}:{} {} ({})",
                 context.workspace.name(&it.path),
                 it.symbol.line,
-                it.symbol.full_name()
+                it.symbol.full_name(),
+                it.symbol.kind()
             )
         };
         return Err(choose(listing(

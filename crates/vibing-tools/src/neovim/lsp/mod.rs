@@ -124,12 +124,14 @@ impl Tool for Lsp {
             None | Some("") => context.whole_project(),
             Some(path) => context.workspace.place(path),
         };
-        let run = |place| async move { Ok(ToolResult::ok(run(input, place, context).await?)) };
-        Ok(Prepared::new(vec![Access::Read(place.clone())], run(place)))
+        Ok(Prepared::new(
+            vec![Access::Read(place.clone())],
+            run(input, place, context),
+        ))
     }
 }
 
-async fn run(input: Input, place: Place, context: &Context) -> Result<String, ToolError> {
+async fn run(input: Input, place: Place, context: &Context) -> Result<ToolResult, ToolError> {
     let targets = locate::targets(&input, &place, context).await?;
     let mut reports = Vec::new();
     for Target {
@@ -139,11 +141,16 @@ async fn run(input: Input, place: Place, context: &Context) -> Result<String, To
     } in targets
     {
         match Query::open(aimed, file, context).await {
-            Ok(query) => reports.extend(heading.into_iter().chain([query.run().await?])),
-            Err(error) => return locate::without_server(&input, &place, context, error).await,
+            Ok(query) if heading.is_none() => return query.run().await,
+            Ok(query) => reports.extend(heading.into_iter().chain([query.run().await?.text()])),
+            Err(error) => {
+                return locate::without_server(&input, &place, context, error)
+                    .await
+                    .map(ToolResult::ok);
+            }
         }
     }
-    Ok(reports.join("\n"))
+    Ok(ToolResult::ok(reports.join("\n")))
 }
 
 /// One call of the tool, with its file loaded and its servers ready.
@@ -191,19 +198,21 @@ impl<'a> Query<'a> {
         ))
     }
 
-    async fn run(&self) -> Result<String, ToolError> {
-        let mut report = match self.input.operation {
+    async fn run(&self) -> Result<ToolResult, ToolError> {
+        let result = match self.input.operation {
             Operation::Rename => change::rename(self).await,
             Operation::CodeAction => change::code_action(self).await,
             Operation::Format => change::format(self).await,
-            _ => answer::look_up(self).await,
+            _ => answer::look_up(self).await.map(ToolResult::ok),
         }?;
-        for Server { name, busy, .. } in &self.file.servers {
-            if let Some(work) = busy {
-                report += &format!("\n[{name} is still at work ({work}): this may be incomplete.]");
-            }
-        }
-        Ok(report)
+        Ok(result.with_notes(self.file.servers.iter().filter_map(
+            |Server { name, busy, .. }| {
+                Some(format!(
+                    "{name} is still at work ({}): this may be incomplete.",
+                    busy.as_ref()?
+                ))
+            },
+        )))
     }
 
     async fn text(&self) -> Result<Text, ToolError> {

@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use vibing_core::merge;
+use vibing_core::merge::{self, Excerpt};
+use vibing_core::message::{ToolResult, counted};
 use vibing_core::policy::{Access, Place};
 
 use super::server;
@@ -17,6 +18,7 @@ use crate::neovim::{Change, listing, trust};
 use crate::registry::{Context, ToolError};
 use crate::workspace::{Document, FileError};
 
+const MOST_SUMMARISED: usize = 9;
 const MOST_NAMED: usize = 100;
 
 #[derive(Deserialize)]
@@ -231,8 +233,7 @@ impl<'a> Plan<'a> {
         ))
     }
 
-    /// Returns the report for the model.
-    pub async fn apply(self) -> Result<String, ToolError> {
+    pub async fn apply(self) -> Result<ToolResult, ToolError> {
         let (context, workspace) = (self.context, &self.context.workspace);
         self.authorise().await?;
         let mut contents = Vec::new();
@@ -278,7 +279,40 @@ impl<'a> Plan<'a> {
             ),
         };
         context.checks.after(context, &changes).await;
-        Ok(report)
+        let result = ToolResult::ok(report).with_summary(self.summary());
+        Ok(match changes.first() {
+            Some(it) => result.at(
+                it.path,
+                Excerpt::of(it.before.unwrap_or_default(), it.after.unwrap_or_default()).line,
+            ),
+            None => result,
+        })
+    }
+
+    /// The counts, and then the changed lines of one file, or else the counts of each.
+    fn summary(&self) -> String {
+        let (mut total, mut lines) = (Excerpt::default(), Vec::new());
+        for file in self.files.values() {
+            let texts = [file.before.as_deref(), file.after()].map(Option::unwrap_or_default);
+            let excerpt = Excerpt::of(texts[0], texts[1]);
+            (total.added, total.removed) =
+                (total.added + excerpt.added, total.removed + excerpt.removed);
+            if self.files.len() > 1
+                || texts
+                    .iter()
+                    .any(|it| self.context.gate.is_secret(&file.place, it))
+            {
+                lines.push(format!("{} {}", self.name(file), excerpt.counts()));
+            } else {
+                lines.extend(excerpt.lines);
+            }
+        }
+        let files = counted(self.files.len(), "file");
+        format!(
+            "{} in {files}\n{}",
+            total.counts(),
+            listing(lines, MOST_SUMMARISED)
+        )
     }
 
     async fn authorise(&self) -> Result<(), ToolError> {
