@@ -62,6 +62,7 @@ end
 ---@param picker vibing.Picker
 ---@param on_choice fun(item: vibing.PickerItem)
 function H.snacks(picker, on_choice)
+  local origin = vim.api.nvim_get_current_win()
   require("snacks").picker.pick({
     title = picker.title,
     live = picker.search ~= nil,
@@ -81,6 +82,8 @@ function H.snacks(picker, on_choice)
       window:close()
       if item then
         vim.schedule(function()
+          -- It goes to a window with a file, which a chat is not.
+          pcall(vim.api.nvim_set_current_win, origin)
           on_choice(item.choice)
         end)
       end

@@ -27,7 +27,7 @@ t.test("results are true summaries with relative paths, and K shows all", functi
       call("Read", { file_path = path, limit = 1000 }),
       call("Edit", { file_path = path, old_string = "last", new_string = "final\nword" }),
       call("Bash", { command = "seq 101 160" }),
-      call("Bash", { command = "seq 200; echo broken; exit 3" }),
+      call("Bash", { command = "seq 200; printf 'early\\rbroken'; exit 3" }),
     },
   }, "Done.")
   local screen = ed:see("gp reviews")
@@ -44,7 +44,9 @@ t.test("results are true summaries with relative paths, and K shows all", functi
   }) do
     t.has(screen, shown)
   end
-  t.lacks(screen, "     102")
+  for _, hidden in ipairs({ "     102", "earlybroken", "Not checked" }) do
+    t.lacks(screen, hidden)
+  end
   t.lacks(ed:text(), world.project)
   t.lacks(ed:text(), "gp reviews")
   ed:see("src/a.txt +2 -1")
@@ -70,14 +72,16 @@ end)
 
 t.test("an approval is short, K says why, and a message refuses it", function(world)
   local ed = wide(world, { permissions = { ask = { "Bash" } } })
-  ed:asks("Bash", { command = "touch made" })
+  local later = call("Write", { file_path = "later", content = "" })
+  world.server:add({ blocks = { call("Bash", { command = "touch made" }), later } }, "Done.")
+  ed:send("Go")
   t.lacks(ed:see("[K] why"), "Always allow")
   ed:keys("K")
   ed:see("Always allow")
   ed:keys("q")
   ed:send("Use the Makefile")
   ed:wait_state("idle")
-  t.eq({ world.server:last():results()[1].is_error, world:read("made") }, { true })
+  t.eq({ world.server:last():results()[1].is_error, world:read("made"), world:read("later") }, { true })
   t.has(world.server:last():json(), "Use the Makefile")
 end)
 
@@ -144,8 +148,19 @@ t.test("gf follows Markdown links, and a bare name with a line", function(world)
   world:write("src/a b.md", ("text\n"):rep(20))
   local ed = world:editor()
   ed:chat("right")
-  ed:turn("Go", "See name.py:12 and\n\n[the notes](src/a%20b.md#L7).")
-  for needle, place in pairs({ ["name.py"] = "name.py:12", ["the notes"] = "a b.md:7" }) do
+  world:write("b.md", "")
+  world:write("app/[id]/page.tsx", ("code\n"):rep(20))
+  ed:turn(
+    "Go",
+    "[Here:4](src/deep/name.py), see name.py:12\n\n[the notes](src/a%20b.md#L7), `a b.md:3`, `app/[id]/page.tsx:5`."
+  )
+  for needle, place in pairs({
+    ["name.py:12"] = "name.py:12",
+    ["Here"] = "name.py:4",
+    ["the notes"] = "a b.md:7",
+    ["b.md:3"] = "a b.md:3",
+    ["page"] = "page.tsx:5",
+  }) do
     ed:cmd(("wincmd b | call search('%s', 'bw')"):format(needle))
     ed:keys("gf")
     t.wait(place, function()
@@ -164,4 +179,27 @@ t.test("the toggle opens the latest chat after a restart, and floats where no sp
   ed:cmd("enew | exe 'silent! ' .. repeat('vsplit | silent! ', 60) .. 'redraw'")
   ed:chat("right")
   t.eq(ed:lua("return vim.api.nvim_win_get_config(0).relative"), "editor")
+end)
+
+t.test("a secret that a terminal has wrapped is masked in every row", function(world)
+  local token = "ghp_" .. ("a1B2c3D4e5"):rep(3) .. "zYxWvU"
+  world:write("out", ("%s %s\n%s %s\nthe end\n"):format(("x"):rep(37), token, ("y"):rep(9), token))
+  local ed = world:editor()
+  ed:cmd("40vsplit | terminal cat out; cat")
+  ed:wait_text("the end")
+  ed:cmd("wincmd p")
+  ed:chat()
+  local text = ed:turn("@terminal", "Seen."):json()
+  t.has(text, "the end")
+  t.lacks(text, "a1B2c3")
+  t.lacks(text, "zYxWvU")
+end)
+
+t.test("a narrow bar leaves out whole details", function(world)
+  local ed = world:editor()
+  ed:chat("right")
+  world.server:add(t.call("Glob", { pattern = "*" }), t.stall("Working"))
+  ed:send("Go")
+  ed:see("Working")
+  assert(ed:screen():match("[^\n]*"):find("running %d+s  code · <?%$0%.01$"))
 end)

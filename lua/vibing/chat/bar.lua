@@ -26,15 +26,18 @@ function M.line()
   details[#details + 1] = info.model
   details[#details + 1] = info.mode
   details[#details + 1] = now.tokens > 0 and status.cost(now) or nil
-  local detail = vim.fn.strtrans(table.concat(details, " · "))
   local mark, state = "", ""
   if now.state ~= "idle" then
     local group = now.state == "waiting" and "VibingWaiting" or "VibingRunning"
     local pulse = now.state == "running" and H.shade() or group
     mark, state = ("%%#%s#● %%#%s#"):format(pulse, group), now.state .. H.elapsed(info.since) .. "  "
   end
-  local room = vim.api.nvim_win_get_width(0) - vim.api.nvim_strwidth(state .. detail) - (mark == "" and 4 or 6)
-  local title = require("vibing.chat.folds").shortened(vim.fn.strtrans(info.title or "Chat"), room)
+  local detail, room
+  repeat
+    detail = vim.fn.strtrans(table.concat(details, " · "))
+    room = vim.api.nvim_win_get_width(0) - vim.api.nvim_strwidth(state .. detail) - (mark == "" and 4 or 6)
+  until room >= 0 or not table.remove(details, 1)
+  local title = room > 3 and require("vibing.chat.folds").shortened(vim.fn.strtrans(info.title or "Chat"), room) or ""
   return (" %s %%=%s%s%%#VibingNote#%%<%s "):format(H.literal(title), mark, state, H.literal(detail))
 end
 

@@ -104,7 +104,7 @@ function H.draw(buf, row, files)
   end
   for index, name in ipairs(names) do
     local file = by_name[name] or by_name[name:sub(3)]
-    if file and not (file.binary or file.problem) then
+    if file and not (file.binary or file.problem) and file.added + file.removed > 0 then
       label(row + index + 1, { { "+" .. file.added, "VibingAdded" }, { " -" .. file.removed, "VibingRemoved" } })
     end
   end

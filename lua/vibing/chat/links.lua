@@ -8,30 +8,52 @@ local H = {}
 local MOST_CHOICES = 50
 
 ---@return string? target That of the Markdown link under the cursor, or else of the line's only one.
+---@return string? label
 function H.link()
-  local line, col, targets = vim.api.nvim_get_current_line(), vim.fn.col("."), {}
-  for first, target, after in line:gmatch("()%b[](%b())()") do
+  local line, col, links = vim.api.nvim_get_current_line(), vim.fn.col("."), {}
+  for first, label, target, after in line:gmatch("()(%b[])(%b())()") do
     local bare = target:match("^%(<(.-)>") or target:sub(2, -2):gsub('%s+".*"$', "")
     if first <= col and col < after then
-      return bare
+      return bare, label
     end
-    table.insert(targets, bare)
+    table.insert(links, { bare, label })
   end
-  return not targets[2] and not vim.fn.expand("<cfile>"):find("[./]%w") and targets[1] or nil
+  if links[1] and not links[2] and not vim.fn.expand("<cfile>"):find("[./]%w") then
+    return links[1][1], links[1][2]
+  end
 end
 
+---@param text string
 ---@return string name
 ---@return integer? line
+function H.place(text)
+  local name, line = text:match("^(.-)[#:]L?(%d+)[-:L%d]*$")
+  return name or text, tonumber(line)
+end
+
+---What the text under the cursor may name, the likeliest first.
+---@return { name: string, line: integer? }[]
 ---@return boolean is_link
 function H.under_cursor()
-  local link = H.link()
+  local link, label = H.link()
   if link then
-    local name, line = link:match("^(.-)[#:]L?(%d+)[-:L%d]*$")
-    name = (name or link):gsub("^file://", "")
-    return name:find("://") and name or vim.uri_decode((name:gsub("#.*", ""))), tonumber(line), true
+    local name, line = H.place(link)
+    name = name:gsub("^file://", "")
+    name = name:find("://") and name or vim.uri_decode((name:gsub("#.*", "")))
+    return { { name = name, line = line or tonumber((label or ""):match("%w:(%d+)")) } }, true
+  end
+  local places, col = {}, vim.fn.col(".")
+  -- Between backticks, a path can hold spaces and brackets.
+  for first, code, after in vim.api.nvim_get_current_line():gmatch("()`([^`]+)`()") do
+    local name, line = H.place(code)
+    places[1] = first <= col and col < after and { name = name, line = line } or places[1]
   end
   local name = vim.fn.expand("<cfile>"):gsub("#L?%d*.*", ""):gsub("%.+$", "")
-  return name, tonumber(vim.fn.expand("<cWORD>"):match(vim.pesc(name) .. "[:#]L?(%d+)")), false
+  table.insert(
+    places,
+    { name = name, line = tonumber(vim.fn.expand("<cWORD>"):match(vim.pesc(name) .. "[:#]L?(%d+)")) }
+  )
+  return places, false
 end
 
 ---Finds the file that the line names, else the one under the cursor. A name that is not in the chat's working folder
@@ -39,44 +61,61 @@ end
 ---@param chat vibing.Chat
 ---@param on_file fun(path: string, line: integer?)
 function H.locate(chat, on_file)
-  local subject, name, line, is_link = preview.of_chat(chat), H.under_cursor()
-  local function search()
-    local params = { asker = require("vibing.completion").asker(chat), name = name, most = MOST_CHOICES }
-    require("vibing.daemon").request(
-      "library.files",
-      params,
-      notify.unless_error(function(found)
-        local function choose(file)
-          on_file(vim.fs.joinpath(found.folder, file), line)
-        end
-        if name == "" or not found.files[1] then
-          notify.info("This line names no file that exists")
-        elseif found.files[2] then
-          require("vibing.dialog").select(found.files, { prompt = name, format_item = tostring }, choose)
-        else
-          choose(found.files[1])
-        end
-      end)
-    )
-  end
-  local function try(text, otherwise)
+  local subject, places, is_link = preview.of_chat(chat), H.under_cursor()
+  local function ask(text, line, otherwise)
     subject.request({ action = "locate", line = vim.fn.strtrans(text) }, function(_, result)
       if result and result.path then
         return on_file(result.path, line)
-      elseif text == name and (vim.fn.filereadable(name) == 1 or vim.fn.bufloaded(name) == 1) then
-        return on_file(name, line)
       end
       otherwise()
     end)
   end
-  if name:find("^https?://") then
-    return vim.ui.open(name)
-  elseif is_link then
-    return try(name, search)
+  local function try(index)
+    local place = places[index]
+    if not place or place.name == "" then
+      return notify.info("This line names no file that exists")
+    end
+    ask(place.name, place.line, function()
+      if vim.fn.filereadable(place.name) == 1 or vim.fn.bufloaded(place.name) == 1 then
+        return on_file(place.name, place.line)
+      end
+      H.search(chat, place.name, function(path)
+        if path then
+          return on_file(path, place.line)
+        end
+        try(index + 1)
+      end)
+    end)
   end
-  try(vim.api.nvim_get_current_line(), function()
-    try(name, search)
+  if places[1].name:find("^https?://") then
+    return vim.ui.open(places[1].name)
+  elseif is_link then
+    return try(1)
+  end
+  ask(vim.api.nvim_get_current_line(), places[#places].line, function()
+    try(1)
   end)
+end
+
+---@param chat vibing.Chat
+---@param name string The end of a path. If several files have it, the user chooses.
+---@param on_found fun(path: string?)
+function H.search(chat, name, on_found)
+  local params = { asker = require("vibing.completion").asker(chat), name = name, most = MOST_CHOICES }
+  require("vibing.daemon").request(
+    "library.files",
+    params,
+    notify.unless_error(function(found)
+      local function choose(file)
+        on_found(file and vim.fs.joinpath(found.folder, file))
+      end
+      if found.files[2] then
+        require("vibing.dialog").select(found.files, { prompt = name, format_item = tostring }, choose)
+      else
+        choose(found.files[1])
+      end
+    end)
+  )
 end
 
 ---@param chat vibing.Chat

@@ -1,4 +1,5 @@
 ---Reviewing changes: what the commands and the chat's keys do.
+local history = require("vibing.review.history")
 local notify = require("vibing.notify")
 local outcomes = require("vibing.preview.outcome")
 
@@ -197,6 +198,9 @@ end
 ---@param selection { path: string?, parts: integer[]? }
 function M.keep(subject, selection)
   M.ask(subject, vim.tbl_extend("error", { action = "accept" }, selection), function(result)
+    if result.files > 0 then
+      history.add({ subject = subject, verb = "keep" })
+    end
     if not selection.path then
       notify.info(("Accepted the changes to %d file%s"):format(result.files, result.files == 1 and "" or "s"))
     end
@@ -208,9 +212,15 @@ end
 ---@param selection { path: string?, parts: integer[]? }
 ---@param action? "reject"|"take_original"
 function M.revert(subject, selection, action)
+  local buf = vim.api.nvim_get_current_buf()
+  local is_in_file = selection.parts and vim.bo[buf].buftype == ""
   M.ask(subject, vim.tbl_extend("error", { action = action or "reject" }, selection), function(result)
     if not result.recorded then
       return M.report_nothing(false)
+    end
+    if result.outcome.restored[1] then
+      local own = is_in_file and vim.api.nvim_buf_is_loaded(buf) and buf or nil
+      history.add({ subject = subject, verb = "revert", buf = own, change = own and history.change_of(own) })
     end
     outcomes.report_reject(result.outcome, selection.parts ~= nil)
     if result.outcome.conflicts[1] and not selection.path then
@@ -230,6 +240,7 @@ end
 ---@param action "undo"|"undo_accept"|"undo_reject"
 function M.undo(subject, action)
   M.ask(subject, { action = action }, function(result)
+    history.remove(subject, result.outcome and "revert" or "keep")
     if result.outcome then
       outcomes.report_undo(result.outcome)
     else
@@ -248,7 +259,12 @@ end
 ---@param verb "keep"|"revert"
 ---@param undo "undo_accept"|"undo_reject"
 function H.settle(args, verb, undo)
-  if (args.range or 0) == 0 then
+  local view = package.loaded["vibing.preview.view"]
+  local is_elsewhere = not (require("vibing.chat").get() or view and view.subject())
+  local last = args.bang and args.range == 0 and is_elsewhere and history.last(verb)
+  if last then
+    return M.undo(last.subject, undo)
+  elseif (args.range or 0) == 0 then
     return H.with_scope(args, function(subject)
       if args.bang then
         M.undo(subject, undo)

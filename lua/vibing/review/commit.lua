@@ -7,9 +7,11 @@ local H = {}
 
 local NAME = "vibing://COMMIT_EDITMSG"
 local DRAFTING = "# The model is drafting a message…"
+local NOT_DRAFTED = "# No message was drafted: "
+local USAGE = "# :w commits, and :q! does not. From here on, lines that start with # are left out."
 local MOST_LISTED = 200
 
----@type { owner: table, message: string }? The message of a commit that failed.
+---@type { owner: table, message: string }? What the user has written for a commit that has not been made.
 H.unsent = nil
 
 ---@param args vibing.CommandArgs
@@ -19,12 +21,33 @@ function M.commit(args)
       return H.commit(subject, args.args)
     end
     preview.ask(subject, { action = "plan_commit" }, function(plan)
-      local names = vim.tbl_map(function(file)
-        return "\t" .. vim.fn.strtrans(file.name)
-      end, vim.list_slice(plan.files, 1, MOST_LISTED))
-      local about = vim.list_extend({ "It will hold the agent's changes to:" }, names)
-      H.draft(subject, H.edit(subject, { "", DRAFTING }, vim.list_extend(about, plan.left_out)))
+      H.propose(subject, plan)
     end)
+  end)
+end
+
+---@param subject vibing.Subject
+---@param plan { files: { name: string }[], left_out: string[] }
+function H.propose(subject, plan)
+  local names = vim.tbl_map(function(file)
+    return "\t" .. vim.fn.strtrans(file.name)
+  end, vim.list_slice(plan.files, 1, MOST_LISTED))
+  local about = vim.list_extend({ "It will hold the agent's changes to:" }, names)
+  H.draft(subject, H.edit(subject, { "", DRAFTING }, vim.list_extend(about, plan.left_out), plan.files))
+end
+
+---Commits if the files are still those that the user was shown, and else shows them again.
+---@param subject vibing.Subject
+---@param message string
+---@param listed? { name: string }[]
+function H.confirm(subject, message, listed)
+  subject.request({ action = "plan_commit" }, function(_, plan)
+    if not (plan and listed) or vim.deep_equal(plan.files, listed) then
+      return H.commit(subject, message)
+    end
+    H.unsent = { owner = subject.owner, message = message }
+    notify.info("Nothing was committed: the list of files has changed")
+    H.propose(subject, plan)
   end)
 end
 
@@ -41,6 +64,7 @@ function H.commit(subject, message)
     if err then
       return H.fail(subject, message, err)
     end
+    H.unsent = nil
     local files = ("%d file%s"):format(result.files, result.files == 1 and "" or "s")
     notify.info(vim.trim(("Committed %s: %s. %s"):format(files, result.commit, table.concat(result.remarks, " "))))
   end)
@@ -52,26 +76,28 @@ end
 ---@param problem string
 function H.fail(subject, message, problem)
   local lines = vim.split(problem, "\r?\n")
+  H.unsent = { owner = subject.owner, message = message }
   notify.error(lines[1])
   if lines[2] and vim.api.nvim_get_mode().mode == "n" and vim.fn.getcmdwintype() == "" then
     H.edit(subject, vim.split(message, "\n"), lines)
-  else
-    H.unsent = { owner = subject.owner, message = message }
   end
 end
 
 ---@param subject vibing.Subject
 ---@param message string[]
 ---@param about string[] Lines to show as comments.
+---@param listed? { name: string }[] The files that those name.
 ---@return integer buf
-function H.edit(subject, message, about)
+function H.edit(subject, message, about, listed)
   if vim.fn.bufexists(NAME) == 1 then
-    vim.api.nvim_buf_delete(vim.fn.bufadd(NAME), { force = true })
+    local old = vim.fn.bufadd(NAME)
+    H.unsent = vim.bo[old].modified and { owner = vim.b[old].vibing_owner, message = H.message(old) } or H.unsent
+    vim.api.nvim_buf_delete(old, { force = true })
   end
   local buf, lines = vim.api.nvim_create_buf(false, true), vim.list_extend(message, { "" })
-  for _, line in
-    ipairs(vim.list_extend({ ":w commits, and :q! does not. Lines that start with # are left out.", "" }, about))
-  do
+  vim.b[buf].vibing_owner = subject.owner
+  table.insert(lines, USAGE)
+  for _, line in ipairs(vim.list_extend({ "" }, about)) do
     table.insert(lines, vim.trim("# " .. line))
   end
   vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
@@ -89,7 +115,7 @@ function H.edit(subject, message, about)
       end
       vim.schedule(function()
         pcall(vim.api.nvim_buf_delete, buf, { force = true })
-        H.commit(subject, text)
+        H.confirm(subject, text, listed)
       end)
     end,
   })
@@ -99,9 +125,12 @@ end
 ---@param buf integer
 ---@return string
 function H.message(buf)
-  local lines = vim.tbl_filter(function(line)
-    return not vim.startswith(line, "#")
-  end, vim.api.nvim_buf_get_lines(buf, 0, -1, true))
+  local lines = vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+  local is_below = not vim.list_contains(lines, USAGE)
+  lines = vim.tbl_filter(function(line)
+    is_below = is_below or line == USAGE or line == DRAFTING or vim.startswith(line, NOT_DRAFTED)
+    return not (is_below and vim.startswith(line, "#"))
+  end, lines)
   return vim.trim(table.concat(lines, "\n"))
 end
 
@@ -116,7 +145,7 @@ function H.draft(subject, buf)
     local is_blank, modified = H.message(buf) == "", vim.bo[buf].modified
     local row = vim.fn.index(vim.api.nvim_buf_get_lines(buf, 0, -1, true), DRAFTING)
     if row >= 0 then
-      local failure = problem and "# No message was drafted: " .. problem:gsub("%s+", " ")
+      local failure = problem and NOT_DRAFTED .. problem:gsub("%s+", " ")
       vim.api.nvim_buf_set_lines(buf, row, row + 1, true, { failure })
     end
     if message and is_blank then

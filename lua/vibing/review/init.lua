@@ -82,6 +82,10 @@ on({ "TextChanged", "InsertLeave", "BufWritePost" }, function(buf)
   -- An undo can bring back a hunk that has no mark.
   if vim.b[buf].vibing_had_hunks then
     H.refresh_soon()
+    local subject = require("vibing.review.history").undone_in(buf)
+    if subject then
+      require("vibing.preview").undo(subject, "undo_reject")
+    end
   end
 end)
 on({ "CursorMoved" }, function(buf)

@@ -16,6 +16,7 @@ use super::Turn;
 
 const MAX_PARALLEL: usize = 8;
 const BROKEN: &str = "This call was not run: its input was cut off at the output limit, or was no valid JSON. Make it again, in smaller pieces if it was long.";
+const INTERRUPTED: &str = "Not run, because the user has sent a message.";
 
 /// What came of the calls of one reply.
 pub struct Outcome {
@@ -151,6 +152,8 @@ async fn run_one(turn: &Turn, call: &ToolCall, broken: bool) -> ToolResult {
     ));
     if broken {
         return ToolResult::error(BROKEN);
+    } else if host.is_interrupted() {
+        return ToolResult::error(INTERRUPTED);
     }
     let context = Context {
         output: Arc::new(move |text| {

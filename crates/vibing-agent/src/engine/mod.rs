@@ -63,6 +63,11 @@ pub trait Host: User {
         None
     }
 
+    /// Whether the user has answered an approval with a message, which the model has yet to read.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
     /// Shows `question` and waits for the user's words. `None` if they cannot be asked.
     async fn question(&self, _question: String) -> Option<String> {
         None

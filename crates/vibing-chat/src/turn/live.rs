@@ -80,6 +80,8 @@ pub struct Inner {
     edited_plan: Option<String>,
     retry: Option<(String, Instant)>,
     streaming: bool,
+    /// A message has refused an approval, so the rest of that step is not run.
+    is_interrupted: bool,
     /// As of the last frame.
     ledger_position: u64,
     /// The next batch counts its interval from here.
@@ -122,6 +124,7 @@ impl Live {
             edited_plan: None,
             retry: None,
             streaming: false,
+            is_interrupted: false,
             ledger_position: records.conversation.ledger.known_position().unwrap_or(0),
             drawn_at: Instant::now(),
         };
@@ -270,7 +273,7 @@ impl Live {
         let mut inner = self.inner.lock();
         if !inner.closing {
             self.store(&mut inner, Some(Record::Queued(text.clone())));
-            inner.prompts.refuse(&Draft::parse(&text).message);
+            inner.is_interrupted |= inner.prompts.refuse(&Draft::parse(&text).message);
             inner.queued.push_back(text);
             self.draw(&mut inner);
         }
@@ -398,7 +401,12 @@ impl Host for Live {
         self.undrawn.notify_one();
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.inner.lock().is_interrupted
+    }
+
     async fn steering(&self, turn: &Turn) -> Option<Entry> {
+        self.inner.lock().is_interrupted = false;
         let reads = turn.context.reads.take_new();
         if !reads.is_empty() {
             self.records.journal.lock().append(Record::Reads(reads));

@@ -68,15 +68,16 @@ impl Prompts {
         ))
     }
 
-    /// Refuses the approval that is shown, if there is one.
-    pub fn refuse(&mut self, reason: &str) {
+    /// Refuses the approval that is shown. Returns whether there was one.
+    pub fn refuse(&mut self, reason: &str) -> bool {
         let first = self
             .waiting
             .first_entry()
             .filter(|it| matches!(it.get().kind, Kind::Approval(..)));
-        if let Some(Kind::Approval(_, answer)) = first.map(|it| it.remove().kind) {
-            answer.send(Answer::No(reason.into())).ok();
-        }
+        let Some(Kind::Approval(_, answer)) = first.map(|it| it.remove().kind) else {
+            return false;
+        };
+        answer.send(Answer::No(reason.into())).is_ok()
     }
 
     /// Returns whether a question was waiting.

@@ -166,7 +166,8 @@ impl ToolStyle {
         if result.secrecy == Secrecy::Secret {
             return secrets::NOT_SAVED.into();
         }
-        let mut text = result.text();
+        let failure = result.display.summary.clone().filter(|_| result.is_error);
+        let mut text = failure.unwrap_or_else(|| result.text());
         if self.display != ResultDisplay::Full && !result.is_error && name != TASK_LIST {
             text.truncate(text.floor_char_boundary(SCANNED_BYTES));
         }
@@ -270,7 +271,10 @@ fn last_lines(text: &str) -> Option<String> {
 }
 
 fn printable(line: &str) -> String {
-    line.chars()
+    // A progress bar redraws its line after a carriage return.
+    let last = line.rsplit('\r').find(|it| !it.is_empty());
+    last.unwrap_or_default()
+        .chars()
         .filter(|&it| it == '\t' || !it.is_control())
         .collect()
 }

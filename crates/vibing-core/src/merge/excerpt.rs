@@ -7,6 +7,7 @@ use super::{hunks, is_binary, lines};
 const MOST_LINES: usize = 8;
 /// In characters.
 const LONGEST_LINE: usize = 120;
+const LEAD: usize = 20;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Excerpt {
@@ -54,8 +55,28 @@ impl Excerpt {
             .filter(|it| !it.1.is_empty())
             .map(|it| it.1.len() - it.1.trim_ascii_start().len());
         let indent = indents.min().unwrap_or(0);
+        // Long lines are shown from shortly before where the first pair of them differs.
+        let pair = hunks
+            .first()
+            .filter(|it| !it.old.is_empty() && !it.new.is_empty());
+        let shared = pair.map_or(0, |it| {
+            let both = old[it.old.start].chars().zip(new[it.new.start].chars());
+            both.skip(indent).take_while(|(a, b)| a == b).count()
+        });
+        let skipped = if shared < LONGEST_LINE - LEAD {
+            0
+        } else {
+            shared - LEAD
+        };
         let describe = |(sign, line): &(char, &[u8])| {
-            let mut characters = line.get(indent..).unwrap_or_default().chars();
+            let line = line.get(indent..).unwrap_or_default();
+            let skipped = if line.len() > LONGEST_LINE {
+                skipped
+            } else {
+                0
+            };
+            let lead = (skipped > 0).then_some('…');
+            let mut characters = lead.into_iter().chain(line.chars().skip(skipped));
             let text: String = characters.by_ref().take(LONGEST_LINE).collect();
             let more = if characters.next().is_some() {
                 "…"
@@ -68,6 +89,8 @@ impl Excerpt {
         };
         let mut lines: Vec<_> = shown.iter().map(describe).collect();
         let more = added + removed - lines.len();
+        let is_unseen = matches!(shown[..], [('-', old), ('+', new)] if old == new);
+        lines.extend(is_unseen.then(|| "Only the end of the line differs".into()));
         lines.extend((more > 0).then(|| format!("… {more} more")));
         Self {
             added,
@@ -97,5 +120,9 @@ mod tests {
         let long = Excerpt::of("old\n".repeat(20).as_bytes(), "new\n".repeat(20).as_bytes());
         assert_eq!(long.lines[2..4], ["- old", "+ new"]);
         assert_eq!(long.lines.last().unwrap(), "… 32 more");
+        let [old, new] = ["z=1", "z=2"].map(|it| "x".repeat(400) + it);
+        let wide = Excerpt::of(old.as_bytes(), new.as_bytes());
+        assert_eq!(wide.lines[1], format!("+ …{}z=2", "x".repeat(18)));
+        assert_eq!(Excerpt::of(b"a\n", b"a").lines.len(), 3);
     }
 }

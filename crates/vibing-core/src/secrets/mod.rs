@@ -85,12 +85,55 @@ impl Scanner {
     /// Returns `text` with each secret replaced by `mask`, and the number of secrets. A secret of
     /// several lines is replaced line by line, so line numbers stay valid.
     pub fn mask_bytes<'a>(&self, text: &'a [u8], mask: &str) -> (Cow<'a, [u8]>, usize) {
-        let found = self.find(text);
+        Self::replace(text, &self.find(text), mask)
+    }
+
+    /// As [`Self::mask_for_model`], for the rows of a terminal, where a secret can go on in the next.
+    pub fn mask_rows(&self, text: &str) -> String {
+        let rows: Vec<_> = text.split_inclusive('\n').collect();
+        let mut found = self.find(text.as_bytes());
+        let mut start = 0;
+        // All rows of a wrapped line but its last are equally long.
+        for full in rows.chunk_by(|a, b| a.chars().count() == b.chars().count()) {
+            let rest = &text[start..];
+            let length = full.iter().map(|it| it.len()).sum::<usize>();
+            let end = rest[length..]
+                .find('\n')
+                .map_or(rest.len(), |it| length + it);
+            let (places, line): (Vec<_>, Vec<_>) = (start..)
+                .zip(rest[..end].bytes())
+                .filter(|it| it.1 != b'\n')
+                .unzip();
+            let ranges = self.find(&line);
+            found.extend(
+                ranges
+                    .iter()
+                    .map(|it| places[it.start]..places[it.end - 1] + 1),
+            );
+            start += length;
+        }
+        found.sort_by_key(|it| it.start);
+        found.dedup_by(|next, last| {
+            let overlaps = next.start <= last.end;
+            last.end = if overlaps {
+                last.end.max(next.end)
+            } else {
+                last.end
+            };
+            overlaps
+        });
+        Self::replace(text.as_bytes(), &found, MODEL_MASK)
+            .0
+            .to_str_lossy()
+            .into()
+    }
+
+    fn replace<'a>(text: &'a [u8], found: &[Range<usize>], mask: &str) -> (Cow<'a, [u8]>, usize) {
         if found.is_empty() {
             return (text.into(), 0);
         }
         let (mut masked, mut copied) = (Vec::with_capacity(text.len()), 0);
-        for range in &found {
+        for range in found {
             masked.extend(&text[copied..range.start]);
             for line in text[range.clone()].lines_with_terminator() {
                 let content = line.trim_ascii();

@@ -99,11 +99,28 @@ pub async fn write(
         editor
             .refresh(&document.path, Some(buffer), before, after)
             .await;
-    } else if is_written && buffer.is_current && buffer_text(layers).is_some() {
+    } else if is_written
+        && buffer.is_current
+        && (buffer_text(layers).is_some() || is_in_buffer(layers))
+    {
         // Otherwise the file has something that the buffer lacks, and Neovim must ask before a save.
         editor.acknowledge(buffer).await?;
     }
     Ok(())
+}
+
+/// Whether the unsaved buffer already has what the file gets, as after the user's `u`.
+fn is_in_buffer(layers: &Layers) -> bool {
+    match (
+        &layers.disk.present,
+        &layers.disk.result,
+        layers.document.unsaved(),
+    ) {
+        (Some(before), Some(after), Some(text)) => {
+            vibing_core::merge::apply(before, after, text).is_some_and(|it| it == text)
+        }
+        _ => false,
+    }
 }
 
 /// What is done to a path on disk.

@@ -185,7 +185,7 @@ impl Ledger {
         workspace: &Workspace,
         selection: &Selection,
     ) -> Result<usize, LedgerError> {
-        let parts = match self.choose(workspace, selection).await {
+        let mut parts = match self.choose(workspace, selection).await {
             Err(LedgerError::Damaged(_))
                 if selection.path.is_none() && selection.turn.is_none() =>
             {
@@ -202,12 +202,36 @@ impl Ledger {
             }
             chosen => chosen?.parts,
         };
+        if selection.turn.is_some() {
+            parts.extend(self.overwritten_by(workspace, &parts).await?);
+        }
         let files = self.steps(&parts).len();
         if files > 0 {
             self.log()
                 .append(vec![Record::Accept(Vec::from_iter(parts))])?;
         }
         Ok(files)
+    }
+
+    /// The pending parts that could not be rejected once `kept` are accepted, and can be now.
+    async fn overwritten_by(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+        kept: &HashSet<u64>,
+    ) -> Result<HashSet<u64>, LedgerError> {
+        let in_conflict = async |parts: HashSet<u64>| {
+            let found = self.read_targets(workspace, self.steps(&parts), |target| {
+                let regions = target.layers.iter().flat_map(|it| &it.shown().regions);
+                Vec::from_iter(
+                    regions
+                        .filter(|it| it.conflict)
+                        .flat_map(|it| it.parts.clone()),
+                )
+            });
+            found.await.into_iter().flatten().collect::<HashSet<_>>()
+        };
+        let pending = self.choose(workspace, &Selection::default()).await?.parts;
+        Ok(&in_conflict(&pending - kept).await - &in_conflict(pending).await)
     }
 
     /// Brings back to review what the latest accept settled, and returns the names of those files.

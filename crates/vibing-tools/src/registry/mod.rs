@@ -114,10 +114,16 @@ impl Registry {
         if self.written_file(call).is_some()
             && let Some(report) = context.checks.finish(context).await
         {
+            // In a chat, the report would read as a part of the failure.
+            let failure = result.is_error.then(|| result.text());
             result
                 .content
                 .push(message::text(format!("\n{}", report.text)));
-            if let Some((summary, verdict)) = result.display.summary.as_mut().zip(report.verdict) {
+            if failure.is_some() {
+                result.display.summary = failure;
+            } else if let Some((summary, verdict)) =
+                result.display.summary.as_mut().zip(report.verdict)
+            {
                 summary.insert_str(
                     summary.find('\n').unwrap_or(summary.len()),
                     &format!(" · {verdict}"),

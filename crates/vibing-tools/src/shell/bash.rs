@@ -327,7 +327,7 @@ fn ending(headline: String, output: Option<&str>) -> String {
         .filter(|it| !it.trim().is_empty() && !it.starts_with(spill::NOTE));
     // A progress bar redraws its line after a carriage return.
     let mut lines: Vec<_> = lines
-        .map(|it| it.rsplit('\r').next().unwrap_or(it))
+        .filter_map(|it| it.rsplit('\r').find(|it| !it.is_empty()))
         .take(MOST_LINES + 1)
         .collect();
     if let Some(earlier) = lines.get_mut(MOST_LINES) {

@@ -124,6 +124,19 @@ impl Git {
         })
     }
 
+    /// Stores a commit of the index, and returns its id. No branch moves.
+    pub async fn commit_index(&self, parent: Option<&str>, message: &str) -> Outcome<String> {
+        let tree = self.text(&["write-tree"]).await?;
+        let signs = self
+            .text(&["config", "--type=bool", "commit.gpgSign"])
+            .await;
+        let mut arguments = vec!["commit-tree", &tree];
+        arguments.extend(parent.into_iter().flat_map(|it| ["-p", it]));
+        arguments.extend(signs.is_ok_and(|it| it == "true").then_some("-S"));
+        let id = self.run(&arguments, message.as_bytes()).await?;
+        Ok(id.trim().to_str_lossy().into())
+    }
+
     /// Sets entries of the index. Those that are `None` are removed, before any is added.
     pub async fn stage(&self, changes: &[(BString, Option<Entry>)]) -> Outcome<()> {
         let (added, removed): (Vec<_>, Vec<_>) = changes.iter().partition(|it| it.1.is_some());

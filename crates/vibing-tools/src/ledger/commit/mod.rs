@@ -2,10 +2,12 @@
 //!
 //! Invariants:
 //! - The work tree is not written, except by the repository's hooks.
-//! - The commit is made from an index of its own. The user's index changes only once the commit exists,
-//!   and what was staged there stays staged.
+//! - The commit is made from an index of its own, and what the user had staged stays staged.
+//! - The user's index and HEAD change only once every hook that can refuse has passed. The index goes
+//!   first, so that a crash between the two leaves the changes staged, and not their reverse.
 
 mod git;
+mod hooks;
 mod plan;
 
 use std::sync::Arc;
@@ -23,6 +25,8 @@ use git::{Entries, Entry, Git, Outcome};
 
 /// Two commits at once would each lack the other's changes.
 static COMMITTING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
+type Changes = Vec<(BString, Option<Entry>)>;
 
 #[derive(Serialize)]
 pub struct Committed {
@@ -42,102 +46,95 @@ impl Ledger {
     ) -> Result<Committed, LedgerError> {
         let _committing = COMMITTING.lock().await;
         let plan = self.plan_commit(workspace).await?;
-        commit(&plan, &message).await.map_err(LedgerError::Commit)?;
-        let mut remarks = plan.left_out.clone();
-        if let Err(problem) = update_index(&plan).await {
-            remarks.push(format!(
-                "The index lacks the commit; `git reset` brings it up to date: {problem}"
-            ));
-        }
-        let commit = plan
-            .git
-            .text(&["log", "-1", "--no-show-signature", "--format=%h %s"])
-            .await;
-        Ok(Committed {
-            commit: commit.unwrap_or_default(),
-            files: plan.files.len(),
-            remarks,
-        })
+        let index = own_folder(&plan.git.top).join("index.vibing");
+        let own = Git {
+            index: Some(index.clone()),
+            ..plan.git.clone()
+        };
+        let committed = commit(&plan, &own, &message).await;
+        std::fs::remove_file(index).ok();
+        committed.map_err(LedgerError::Commit)
     }
 }
 
-async fn commit(plan: &CommitPlan, message: &str) -> Outcome<()> {
-    let (git, folder) = (&plan.git, own_folder(&plan.git.top));
+async fn commit(plan: &CommitPlan, own: &Git, message: &str) -> Outcome<Committed> {
+    let git = &plan.git;
+    let planned = stage(plan, own).await?;
+    // There is no point in running the hooks if the user's index cannot take the result.
+    restage(plan, &planned, &git.staged().await?).await?;
+    let tree = hooks::pre_commit(own, &planned).await?;
+    let message = hooks::message(own, message).await?;
+    let id = own.commit_index(plan.head.as_deref(), &message).await?;
+
+    let staged = git.staged().await?;
+    let changes = restage(plan, &tree, &staged).await?;
+    git.stage(&changes).await?;
+    let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
+    let old = plan.head.as_deref().unwrap_or_default();
+    if let Err(problem) = git
+        .text(&["update-ref", "-m", &reason, "HEAD", &id, old])
+        .await
+    {
+        let former = changes
+            .iter()
+            .map(|(name, _)| (name.clone(), staged.get(name).cloned()));
+        git.stage(&former.collect::<Changes>()).await?;
+        return Err(problem);
+    }
+    // Otherwise git takes these files for modified until something looks at them.
+    git.text(&["update-index", "-q", "--refresh"]).await.ok();
+    hooks::run(git, "post-commit", &[]).await.ok();
+    let commit = git
+        .text(&["log", "-1", "--no-show-signature", "--format=%h %s", &id])
+        .await;
+    Ok(Committed {
+        commit: commit.unwrap_or(id),
+        files: changes.len(),
+        remarks: plan.left_out.clone(),
+    })
+}
+
+/// Fills the commit's own index, and returns its entries.
+async fn stage(plan: &CommitPlan, own: &Git) -> Outcome<Entries> {
+    let folder = own_folder(&own.top);
     if folder.join("index.lock").exists() {
         return Err("another git process is using the index. Try again.".into());
     }
-    let (staged, mut changes) = (git.staged().await?, Vec::new());
+    let mut changes = Changes::new();
     for file in &plan.files {
         let entry = match &file.after {
-            Some(content) => Some(git.store(&file.key, file.mode, content).await?),
+            Some(content) => Some(own.store(&file.key, file.mode, content).await?),
             None => None,
         };
-        restaged(
-            git,
-            &file.key,
-            [
-                plan.tree.get(&file.key),
-                entry.as_ref(),
-                staged.get(&file.key),
-            ],
-        )
-        .await?;
         changes.push((file.key.clone(), entry));
     }
     // A copy of the index has the files' times, without which git would read every file.
-    let index = tempfile::Builder::new()
-        .prefix("index.vibing-")
-        .tempfile_in(&folder)
-        .map_err(|it| it.to_string())?;
-    if std::fs::copy(folder.join("index"), &index).is_err() {
-        std::fs::remove_file(&index).ok();
-    }
-    let own = Git {
-        index: Some(index.path().into()),
-        ..git.clone()
-    };
+    own.index
+        .iter()
+        .for_each(|it| drop(std::fs::copy(folder.join("index"), it)));
     match &plan.head {
         Some(head) => own.text(&["read-tree", "--reset", head]).await?,
         None => own.text(&["read-tree", "--empty"]).await?,
     };
     own.stage(&changes).await?;
-    if git.head().await != plan.head {
-        return Err("HEAD has moved meanwhile. Try again.".into());
-    }
-    own.run(
-        &["commit", "--quiet", "--cleanup=whitespace", "--file=-"],
-        message.as_bytes(),
-    )
-    .await
-    .map(drop)
+    own.staged().await
 }
 
-/// Brings what the commit has changed into the user's index. A hook may have added to that.
-async fn update_index(plan: &CommitPlan) -> Outcome<()> {
-    let git = &plan.git;
-    let (tree, staged): (Entries, Entries) = (git.tree(Some("HEAD")).await?, git.staged().await?);
-    let names = tree
+fn differences<'a>(old: &'a Entries, new: &'a Entries) -> Vec<&'a BString> {
+    let names = new
         .keys()
-        .chain(plan.tree.keys().filter(|it| !tree.contains_key(*it)));
-    let mut changes = Vec::new();
-    for name in names
-        .filter(|it| tree.get(*it) != plan.tree.get(*it))
-        .collect::<Vec<_>>()
-    {
-        changes.push((
-            name.clone(),
-            restaged(
-                git,
-                name,
-                [&plan.tree, &tree, &staged].map(|it| it.get(name)),
-            )
-            .await?,
-        ));
+        .chain(old.keys().filter(|it| !new.contains_key(*it)));
+    names.filter(|it| old.get(*it) != new.get(*it)).collect()
+}
+
+/// What the user's index gets for each file that changes when HEAD becomes `tree`.
+async fn restage(plan: &CommitPlan, tree: &Entries, staged: &Entries) -> Outcome<Changes> {
+    let mut changes = Changes::new();
+    for name in differences(&plan.tree, tree) {
+        let entries = [&plan.tree, tree, staged].map(|it| it.get(name));
+        changes.push((name.clone(), restaged(&plan.git, name, entries).await?));
     }
-    git.stage(&changes).await?;
-    // Otherwise git takes these files for modified until something looks at them.
-    git.text(&["update-index", "-q", "--refresh"]).await.ok();
-    Ok(())
+    Ok(changes)
 }
 
 /// The index's entry for a file that goes from `old` to `new` in HEAD.
@@ -146,9 +143,11 @@ async fn restaged(
     name: &BString,
     [old, new, staged]: [Option<&Entry>; 3],
 ) -> Outcome<Option<Entry>> {
+    let clash = |how| format!("what is staged {how}. Commit or unstage that first.");
     let (old, new, staged) = match (old, new, staged) {
         _ if staged == old || staged == new => return Ok(new.cloned()),
         (Some(old), Some(new), Some(staged)) => (old, new, staged),
+        (_, _, None) => return Err(clash(format!("moves or removes {name}"))),
         // The file is new or deleted, and the user has staged a version of their own.
         _ => return Ok(staged.cloned()),
     };
@@ -158,9 +157,7 @@ async fn restaged(
         git.content(name, staged).await?,
     ];
     let merged = merge::apply(&before, &after, &text);
-    let merged = merged.ok_or_else(|| {
-        format!("what is staged in {name} changes the same lines. Commit or unstage that first.")
-    })?;
+    let merged = merged.ok_or_else(|| clash(format!("in {name} changes the same lines")))?;
     let mode = if staged.mode == old.mode {
         new.mode
     } else {

@@ -18,6 +18,7 @@ use crate::ledger::{Ledger, LedgerError};
 use crate::workspace::{Workspace, blocking};
 
 const ENTANGLED: &str = "build on uncommitted lines that are not its own. Commit those first";
+const EDITED: &str = "have been edited since. To commit them as they are now, accept them first";
 
 #[derive(Serialize)]
 pub struct CommitPlan {
@@ -127,7 +128,7 @@ impl Ledger {
             };
             let after = self.committed_content(&target, layers, before.as_deref());
             let after =
-                after.ok_or_else(|| fail(format!("the agent's changes to {name} {ENTANGLED}.")))?;
+                after.map_err(|why| fail(format!("the agent's changes to {name} {why}.")))?;
             let mode = mode(&target.path, layers, entry);
             if after != before || entry.is_some_and(|it| it.mode != mode) {
                 files.push(CommitFile {
@@ -186,31 +187,56 @@ impl Ledger {
         .await
     }
 
-    /// What the file holds in the commit. The outer `None` means that the changes cannot be made to
-    /// `head` by themselves.
+    /// What the file holds in the commit, or why the changes cannot be made to `head` by themselves.
     fn committed_content(
         &self,
         target: &Target,
         layers: &Layers,
         head: Content,
-    ) -> Option<Option<Vec<u8>>> {
+    ) -> Result<Option<Vec<u8>>, &'static str> {
+        let conflicts = layers.disk.regions.iter().filter(|it| it.conflict);
+        let is_as_accepted = conflicts
+            .flat_map(|it| &it.parts)
+            .all(|it| self.log().state(*it) == State::Accepted);
         if let Some(Special::Replace { present, .. }) = &layers.special {
-            return (!layers.disk.has_conflict()).then(|| match present {
-                Node::Link(to) => Some(to.as_os_str().as_bytes().into()),
-                _ => present.content().map(Vec::from),
-            });
+            return match present {
+                _ if !is_as_accepted => Err(EDITED),
+                Node::Link(to) => Ok(Some(to.as_os_str().as_bytes().into())),
+                _ => Ok(present.content().map(Vec::from)),
+            };
         }
         let (without, present) = (
             layers.disk.result.as_deref(),
             layers.disk.present.as_deref(),
         );
         if layers.disk.regions.is_empty() {
-            return head.map(|it| Some(it.into()));
-        } else if !layers.disk.has_conflict() {
-            // The file's own lines are used, so that what a formatter has made of them is committed.
-            return transfer(without, present, head);
+            return head.map(|it| Some(it.into())).ok_or(ENTANGLED);
         }
-        // The user has changed some of the same lines since, which stays out of the commit.
+        // Lines that the user has put among the agent's stay out. But no line is committed that the
+        // user has since removed or corrected.
+        let is_intact = |written: &Option<Vec<u8>>| {
+            let now = gains(head.unwrap_or_default(), present.unwrap_or_default());
+            let own = gains(
+                head.unwrap_or_default(),
+                written.as_deref().unwrap_or_default(),
+            );
+            own.iter()
+                .all(|(line, gain)| *gain < 0 || now.get(line) >= Some(gain))
+        };
+        let written = layers
+            .disk
+            .has_conflict()
+            .then(|| self.as_written(target, head));
+        match written.flatten().filter(is_intact) {
+            Some(written) => Ok(written),
+            // The file's own lines are used, so that what a formatter has made of them is committed.
+            None if is_as_accepted => transfer(without, present, head).ok_or(ENTANGLED),
+            None => Err(EDITED),
+        }
+    }
+
+    /// `head` with the changes as the agent made them. The outer `None` means that they do not fit.
+    fn as_written(&self, target: &Target, head: Content) -> Option<Option<Vec<u8>>> {
         let steps: Vec<_> = target
             .steps
             .iter()
@@ -240,7 +266,7 @@ impl Ledger {
 }
 
 /// Makes the change from `before` to `after` in `text`. The outer `None` means that it does not fit.
-fn transfer(before: Content, after: Content, text: Content) -> Option<Option<Vec<u8>>> {
+pub fn transfer(before: Content, after: Content, text: Content) -> Option<Option<Vec<u8>>> {
     match (before, after, text) {
         _ if before == text || after == text => Some(after.map(Vec::from)),
         (Some(_), None, _) => Some(None),

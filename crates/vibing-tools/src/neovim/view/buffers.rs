@@ -80,7 +80,7 @@ impl Buffer {
             let scanner = context
                 .output_scanner(&format!("{text}\n{}", self.name))
                 .await;
-            return Ok((scanner.mask_for_model(&text).into(), Secrecy::Masked));
+            return Ok((scanner.mask_rows(&text), Secrecy::Masked));
         }
         let file_name = Path::new(&self.name).file_name().and_then(|it| it.to_str());
         let name = match file_name {
