@@ -21,7 +21,7 @@ for _, size in ipairs({ 10000, 100000 }) do
   t.test(("marks in %d lines"):format(size), function(world)
     local lines, count = {}, size / 50
     for row = 1, size do
-      lines[row] = ("local value_%d = compute(%d, %s)\n"):format(row, row, row % 50 == 0 and "before" or "options")
+      lines[row] = ("local value_%d = compute(%s)\n"):format(row, row % 50 == 0 and "before" or "options")
     end
     world:write("code.txt", table.concat(lines))
     local ed = world:editor()
@@ -33,6 +33,7 @@ for _, size in ipairs({ 10000, 100000 }) do
     local without = keys()
     ed:cmd("edit!")
     ed:chat("right")
+    ed:use("Read", { file_path = "code.txt" })
     ed:use("Edit", { file_path = "code.txt", old_string = "before", new_string = "after", replace_all = true })
     ed:cmd("wincmd p | only")
     ed:see(("/%d"):format(count))

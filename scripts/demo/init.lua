@@ -22,7 +22,7 @@ local script = {
   }),
   reply(
     "A litre of water is **1000** grams, and `seconds_to_boil` had 100:\n\n```python\ngrams = litres * 1000\n```\n\n"
-      .. "It now takes 167 s. Press `gp` to review the change, and `r` there to take it back."
+      .. "It now takes 167 s. The change is marked in the file: `dp` on it accepts, and `do` rejects."
   ),
   {
     blocks = { "The script ends here. Set `ANTHROPIC_API_KEY` and run `scripts/try` again to talk to Claude." },

@@ -67,6 +67,8 @@ t.test("hunks are marked in their file, with removed lines, changed words and a 
   t.eq(ed:text() .. "\n", changed(3, 12))
   ed:keys("]v")
   ed:see("dp accept  do reject  dc comment")
+  ed:keys(":vertical resize 30<CR>l")
+  ed:see("\n dp accept  do reject")
 end)
 
 t.test("keys go through the hunks across files, and act on each though they are typed ahead", function(world)

@@ -73,7 +73,7 @@ fn end_interrupted(chat: &Chat, journal: &mut Journal) {
     if let (Some(records), Ok(workspace)) = (&chat.records, chat.workspace()) {
         // If this fails, the next review says so.
         records.conversation.ledger.recover(&workspace).ok();
-        let changed = records.conversation.ledger.changed_in(&turn);
+        let changed = records.conversation.ledger.notable_in(&turn, &workspace);
         transcript.write_modified_files(&places::names(&workspace, &changed));
     }
     if let Some((keep, text)) = transcript.unstored() {

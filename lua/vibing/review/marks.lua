@@ -11,6 +11,7 @@ local hints = vim.api.nvim_create_namespace("vibing.review.hint")
 
 ---A window cannot scroll through virtual lines that are taller than it is.
 local MOST_REMOVED = 15
+local LEAST_ROOM = #" dp accept  do reject"
 ---Virtual lines are cut at the window's edge, so this carries their colour up to it.
 local FILL = { (" "):rep(300), "VibingDiffDelete" }
 
@@ -121,29 +122,30 @@ function M.hint(win)
   at = at or above and above[4].end_row == row and above or nil
   local hunk = at or vim.api.nvim_buf_get_extmarks(buf, places, { row, 0 }, -1, { limit = 1 })[1] or above
   local line = at and row or hunk and hunk[2]
-  local place = hunk and ("%d %d %s"):format(hunk[1], line, at ~= nil) or nil
+  -- Where the line leaves no room, the keys get a line of their own under the hunk.
+  local is_below = at and H.room(win, row) < LEAST_ROOM
+  if is_below then
+    line = vim.api.nvim_buf_get_extmark_by_id(buf, places, at[1], { details = true })[3].end_row
+  end
+  local place = hunk and ("%d %d %s %s"):format(hunk[1], line, at ~= nil, is_below) or nil
   if place ~= state.hint then
     state.hint = place
     vim.api.nvim_buf_clear_namespace(buf, hints, 0, -1)
     if hunk then
-      local text = H.hint_text(buf, hunk[1], at ~= nil, H.room(win, line))
-      vim.api.nvim_buf_set_extmark(
-        buf,
-        hints,
-        line,
-        0,
-        { virt_text = { { text, "VibingDiffHint" } }, hl_mode = "combine" }
-      )
+      local text =
+        { { H.hint_text(buf, hunk[1], at ~= nil, H.room(win, not is_below and line or nil)), "VibingDiffHint" } }
+      local options = is_below and { virt_lines = { text } } or { virt_text = text, hl_mode = "combine" }
+      vim.api.nvim_buf_set_extmark(buf, hints, line, 0, options)
     end
   end
 end
 
 ---@param win integer
----@param row integer
----@return integer cells Those that are free after the line.
+---@param row? integer
+---@return integer cells Those that are free after that line, or in an empty one.
 function H.room(win, row)
   local info = vim.fn.getwininfo(win)[1]
-  local line = vim.api.nvim_buf_get_lines(info.bufnr, row, row + 1, false)[1] or ""
+  local line = row and vim.api.nvim_buf_get_lines(info.bufnr, row, row + 1, false)[1] or ""
   return info.width - info.textoff - vim.fn.strdisplaywidth(line:sub(1, 1000)) - 1
 end
 

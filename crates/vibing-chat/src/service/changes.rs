@@ -170,6 +170,16 @@ async fn hunks((ledger, workspace): &Changes, path: &Path) -> Vec<HunkView> {
         .unwrap_or_default()
         .hunks;
     hunks.retain(|hunk| hunk.rows.iter().any(|it| it.number > 0));
+    // One line of context on each side is enough to tell that a hunk is in place.
+    for HunkView { rows, .. } in &mut hunks {
+        let is_context = |it: &&ledger::Row| it.sign == ' ';
+        let (above, below) = (
+            rows.iter().take_while(is_context).count(),
+            rows.iter().rev().take_while(is_context).count(),
+        );
+        rows.truncate(rows.len() - below.saturating_sub(1));
+        rows.drain(..above.saturating_sub(1).min(rows.len()));
+    }
     hunks
 }
 

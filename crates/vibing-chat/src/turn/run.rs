@@ -115,7 +115,11 @@ pub fn end(
     let is_withdrawn = error.is_some() && !inner.stands && sender_is_there;
     let conversation = &live.records.conversation;
     let changed = conversation.ledger.changed_in(&live.sent.turn);
-    let files = places::names(&live.caller.app.workspace(&settings.folder), &changed);
+    let workspace = live.caller.app.workspace(&settings.folder);
+    let files = places::names(
+        &workspace,
+        &conversation.ledger.notable_in(&live.sent.turn, &workspace),
+    );
     let frame = if is_withdrawn {
         inner.reply.transcript.stop();
         live.store(&mut inner, Some(Record::Withdrawn));

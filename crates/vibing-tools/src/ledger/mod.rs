@@ -158,6 +158,27 @@ impl Ledger {
         changes.map(|change| change.path.clone()).collect()
     }
 
+    /// As [`Self::changed_in`], without build output: ignored files that commands have created, if
+    /// there are so many that they would bury the rest.
+    pub fn notable_in(&self, turn: &str, workspace: &Workspace) -> Vec<PathBuf> {
+        const FEW: usize = 3;
+        let mut files = self.changed_in(turn);
+        let log = self.log();
+        let own = log
+            .changes
+            .iter()
+            .filter(|it| it.turn.as_deref() == Some(turn));
+        let created = own.filter(|it| it.command.is_some() && it.is_creation());
+        let mut output: HashSet<_> = created.map(|it| it.path.clone()).collect();
+        drop(log);
+        if let Some(top) = crate::git::work_tree(workspace.root()).filter(|_| output.len() > FEW) {
+            let mut rules = snapshot::rules::Rules::new(top);
+            output.retain(|it| rules.ignore_file(top, it));
+            files.retain(|it| output.len() <= FEW || !output.contains(it));
+        }
+        files
+    }
+
     /// The files whose last edit went to an unsaved buffer, and that have not been saved since.
     pub(crate) fn unsaved_edits(&self) -> Vec<PathBuf> {
         let log = self.log();

@@ -320,11 +320,12 @@ fn report(output: &str, state: State, note: Option<String>) -> ToolResult {
 /// `headline`, and the last lines of `output`, which is where a command says how it went.
 fn ending(headline: String, output: Option<&str>) -> String {
     const MOST_LINES: usize = 4;
+    let is_filler = |line: &str| line.trim().chars().all(|it| "-=.".contains(it));
     let lines = output
         .unwrap_or_default()
         .lines()
         .rev()
-        .filter(|it| !it.trim().is_empty() && !it.starts_with(spill::NOTE));
+        .filter(|it| !is_filler(it) && !it.starts_with(spill::NOTE));
     // A progress bar redraws its line after a carriage return.
     let mut lines: Vec<_> = lines
         .filter_map(|it| it.rsplit('\r').find(|it| !it.is_empty()))

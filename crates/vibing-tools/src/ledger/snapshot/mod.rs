@@ -6,7 +6,7 @@
 pub mod entry;
 mod index;
 mod list;
-mod rules;
+pub(super) mod rules;
 pub mod store;
 mod tree;
 mod watch;

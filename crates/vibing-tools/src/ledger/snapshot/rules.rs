@@ -1,4 +1,4 @@
-//! Which folders git ignores.
+//! What git ignores.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -41,11 +41,32 @@ impl Rules {
         let hides_all = own.is_some_and(|it| {
             it.num_whitelists() == 0 && it.matched(folder.join("any name"), false).is_ignore()
         });
-        let above = folder.ancestors().skip(1);
+        hides_all || self.matches(folder, true)
+    }
+
+    /// Reads the rules of the folders from `root` down to the file, unless they have been read.
+    pub fn ignore_file(&mut self, root: &Path, file: &Path) -> bool {
+        for folder in file
+            .ancestors()
+            .skip(1)
+            .take_while(|it| it.starts_with(root))
+        {
+            if !self.by_folder.contains_key(folder) {
+                self.read(folder);
+            }
+        }
+        file.starts_with(root) && self.matches(file, false)
+    }
+
+    fn matches(&self, path: &Path, is_folder: bool) -> bool {
+        let above = path.ancestors().skip(1);
         let rules = above.filter_map(|it| self.by_folder.get(it));
-        let mut verdicts = rules.chain(&self.outer).map(|it| it.matched(folder, true));
-        let verdict = verdicts.find(|it| !it.is_none());
-        hides_all || verdict.is_some_and(|it| it.is_ignore())
+        let mut verdicts = rules
+            .chain(&self.outer)
+            .map(|it| it.matched(path, is_folder));
+        verdicts
+            .find(|it| !it.is_none())
+            .is_some_and(|it| it.is_ignore())
     }
 }
 

@@ -154,8 +154,12 @@ impl Checks {
         if has_editor && content.len() <= LARGEST && self.0.warmed.lock().insert(path.into()) {
             let (context, path, content) = (context.clone(), path.to_owned(), content.to_vec());
             tokio::spawn(async move {
-                // Loading holds the editor for a moment, so the calls of this step go first.
-                tokio::time::sleep(Duration::from_millis(50)).await;
+                // Loading holds the editor for a moment, so it waits for a pause in the reading.
+                let mut seen = 0;
+                let count = || context.checks.0.warmed.lock().len();
+                while std::mem::replace(&mut seen, count()) != seen {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
                 if may_open(&context, &path, &content) {
                     observe::open(&context, &path).await;
                 }
