@@ -52,7 +52,7 @@ for _, size in ipairs({ 10000, 100000 }) do
         return ed:lua("return _G.drawn")
       end) - began
     end)
-    bench.report(("Find and draw the marks of %d hunks in %d lines"):format(count, size), median)
+    bench.report(("Find %d hunks in %d lines, and mark those in view"):format(count, size), median)
     bench.report("Its longest editor stall", longest_stall())
     bench.report("What they add to a keystroke", (keys() - without) / 2)
   end)

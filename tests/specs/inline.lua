@@ -266,6 +266,16 @@ t.test("the picker runs an action with its instruction, or nothing", function(wo
   t.eq(ed:eval([[getcompletion("VibingInline fix f", "cmdline")]]), {})
 end)
 
+t.test("in the picker, an instruction by itself gets no action before it, and no completion menu", function(world)
+  local ed = open(world, "one\n")
+  ed:keys("V:VibingInline<CR><Tab>in capitals")
+  ed:wait_text("in capitals")
+  t.eq(ed:lua("return vim.b.completion"), false)
+  local picked = act(ed, "<CR>", replace("ONE")):text()
+  ed:keys("u")
+  t.eq(picked, act(ed, "V:VibingInline in capitals<CR>", replace("ONE")):text())
+end)
+
 t.test("a cancel stops the running action and its queue", function(world)
   local ed = open(world, "one\ntwo\n")
   world.server:add(held(replace("never")))

@@ -40,7 +40,8 @@ function M.of_chat(chat)
       local row = require("vibing.chat.draft").row(chat)
       local draft = row and table.concat(vim.api.nvim_buf_get_lines(chat.buf, row + 1, -1, false)) or ""
       local typed = draft:find("%S") ~= nil
-      local goes_on = draft:find(COMMENTS, 1, true) and vim.fn.getbufoneline(chat.buf, "$"):find("^%- `")
+      local goes_on = draft:find(COMMENTS, 1, true)
+        and vim.api.nvim_buf_get_lines(chat.buf, -2, -1, false)[1]:find("^%- `")
       local lines = goes_on and {} or { "", COMMENTS, "" }
       for _, it in ipairs(comments) do
         table.insert(lines, ("- `%s:%d`: %s"):format(it.name, it.line, (it.text:gsub("\n", " "))))

@@ -141,12 +141,11 @@ function M.jump(backward)
       local path = buffers.is_file(at.buf) and buffers.path(at.buf) or ""
       local params = { owners = hunks.owners(hunks.subjects()), path = path, backward = backward }
       daemon.request("changes.next_file", params, function(err, place)
-        local ok, problem = not err, err
-        if place then
-          ok, problem = pcall(H.go, at, place.path, place.line)
-        end
+        local ok, problem = pcall(function()
+          return place and H.go(at, place.path, place.line)
+        end)
         if not (ok and place) then
-          notify.info(problem or "There are no changes to review")
+          notify.info(not ok and tostring(problem) or err or "There are no changes to review")
         end
         done()
       end)

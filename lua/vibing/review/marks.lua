@@ -11,6 +11,8 @@ local hints = vim.api.nvim_create_namespace("vibing.review.hint")
 
 ---A window cannot scroll through virtual lines that are taller than it is.
 local MOST_REMOVED = 15
+---How many hunks are drawn before the editor gets its turn. Those in view go first.
+local AT_ONCE = 50
 local LEAST_ROOM = #" dp accept  do reject"
 ---Virtual lines are cut at the window's edge, so this carries their colour up to it.
 local FILL = { (" "):rep(300), "VibingDiffDelete" }
@@ -47,15 +49,54 @@ function M.draw(buf, hunks)
   for number, hunk in ipairs(hunks) do
     drawn[buf].conflicts[number] = hunk.conflict
     vim.api.nvim_buf_set_extmark(buf, places, hunk.first - 1, 0, { id = number, end_row = hunk.last - 1 })
-    H.draw_added(buf, hunk)
-    if hunk.removed[1] then
-      local options = { virt_lines = H.removed_lines(buf, hunk.removed), virt_lines_above = hunk.line == hunk.first }
-      vim.api.nvim_buf_set_extmark(buf, namespace, hunk.first - 1, 0, options)
+  end
+  local windows, elsewhere = vim.fn.win_findbuf(buf), {}
+  local views = vim.tbl_map(function(win)
+    return { top = vim.fn.line("w0", win), bottom = vim.fn.line("w$", win) }
+  end, windows)
+  for _, hunk in ipairs(hunks) do
+    local is_in_view = false
+    for _, view in ipairs(views) do
+      is_in_view = is_in_view or view.top <= hunk.last and hunk.first <= view.bottom
+    end
+    if is_in_view or not hunks[AT_ONCE] then
+      H.draw_hunk(buf, hunk)
+    else
+      table.insert(elsewhere, hunk)
     end
   end
-  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+  H.draw_later(buf, elsewhere)
+  for _, win in ipairs(windows) do
     M.reveal_top(win)
     M.hint(win)
+  end
+end
+
+---Gives up if the buffer changes, since its hunks are then asked for again.
+---@param buf integer
+---@param hunks vibing.FileHunk[]
+function H.draw_later(buf, hunks)
+  local state, tick = drawn[buf], vim.api.nvim_buf_get_changedtick(buf)
+  local function step()
+    if drawn[buf] == state and vim.api.nvim_buf_get_changedtick(buf) == tick then
+      for _ = 1, math.min(#hunks, AT_ONCE) do
+        H.draw_hunk(buf, table.remove(hunks))
+      end
+      H.draw_later(buf, hunks)
+    end
+  end
+  if hunks[1] then
+    vim.defer_fn(step, 1)
+  end
+end
+
+---@param buf integer
+---@param hunk vibing.FileHunk
+function H.draw_hunk(buf, hunk)
+  H.draw_added(buf, hunk)
+  if hunk.removed[1] then
+    local options = { virt_lines = H.removed_lines(buf, hunk.removed), virt_lines_above = hunk.line == hunk.first }
+    vim.api.nvim_buf_set_extmark(buf, namespace, hunk.first - 1, 0, options)
   end
 end
 
@@ -131,7 +172,7 @@ function M.hint(win)
   if place ~= state.hint then
     state.hint = place
     vim.api.nvim_buf_clear_namespace(buf, hints, 0, -1)
-    if hunk then
+    if hunk and line then
       local text =
         { { H.hint_text(buf, hunk[1], at ~= nil, H.room(win, not is_below and line or nil)), "VibingDiffHint" } }
       local options = is_below and { virt_lines = { text } } or { virt_text = text, hl_mode = "combine" }
