@@ -79,6 +79,13 @@ function World:wait_text(name, needle)
   end)
 end
 
+-- Waits until the file holds exactly `bytes`, or with nil until it is gone.
+function World:wait_file(name, bytes)
+  expect.wait(name .. " to change", function()
+    return self:read(name) == bytes
+  end)
+end
+
 -- The environment with `changes` made; false removes a variable.
 function World:environment(changes)
   local env = vim.tbl_extend("force", self.env, changes or {})

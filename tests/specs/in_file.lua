@@ -34,12 +34,6 @@ local function start(world, opts, prepare)
   return ed, chat
 end
 
-local function wait_file(world, name, bytes)
-  t.wait(name .. " to change", function()
-    return world:read(name) == bytes
-  end)
-end
-
 local function wait_at(ed, place)
   t.wait("the cursor at " .. place, function()
     return ed:eval("expand('%:t') .. ':' .. line('.')") == place
@@ -82,7 +76,7 @@ t.test("keys go through the hunks across files, and act on each though they are 
   ed:keys("dc")
   ed:wait_text("- `b.txt:5`: Why?", chat)
   ed:cmd("VibingReject")
-  wait_file(world, "b.txt", lines())
+  world:wait_file("b.txt", lines())
   t.eq(world:read("a.txt"), changed(12))
   t.wait("the keys to go", function()
     return ed:eval("maparg('do', 'n')") == ""
@@ -105,7 +99,7 @@ t.test("a range acts on the hunks that it touches, wherever typing has moved the
     return #marked(ed, "VibingDiffAdd") == 0
   end)
   ed:cmd("VibingReject")
-  wait_file(world, "b.txt", lines())
+  world:wait_file("b.txt", lines())
   t.eq(world:read("a.txt"), "mine\ntoo\n" .. changed(3))
 end)
 
@@ -118,7 +112,7 @@ t.test("no key of the user's or of another plugin is shadowed", function(world)
   ed:keys("]a")
   ed:see([[\a accept  \r reject]])
   ed:keys([[do\r]])
-  wait_file(world, "a.txt", changed(12))
+  world:wait_file("a.txt", changed(12))
   t.eq(ed:eval("g:mine"), 1)
 end)
 
@@ -127,7 +121,7 @@ t.test("marks can be turned off, and the window beside the chat can follow the a
   wait_at(ed, "b.txt:5")
   t.eq({ marked(ed, "VibingDiffAdd"), ed:eval("maparg('do', 'n')") }, { {}, "" })
   ed:cmd(".VibingReject")
-  wait_file(world, "b.txt", lines())
+  world:wait_file("b.txt", lines())
 end)
 
 t.test("a middle turn is reviewed and rejected, and the later one stays", function(world)
@@ -143,9 +137,9 @@ t.test("a middle turn is reviewed and rejected, and the later one stays", functi
   ed:keys("q")
   ed:wait_text("Change 4")
   ed:cmd("VibingReject turn")
-  wait_file(world, "a.txt", changed(3, 20))
+  world:wait_file("a.txt", changed(3, 20))
   ed:cmd("call cursor('$', 1) | VibingReject turn")
-  wait_file(world, "a.txt", changed(3))
+  world:wait_file("a.txt", changed(3))
   ed:cmd("VibingReject tern")
   ed:wait_message("Unknown argument `tern`")
 end)
@@ -155,17 +149,17 @@ t.test("a reject in a file is undone by u, or by ! whichever chat's it was", fun
   ed:chat("right")
   ed:turn("Go", { blocks = { edit("a.txt", 20) } }, "Done.")
   ed:cmd("wincmd p | 3VibingReject")
-  wait_file(world, "a.txt", changed(12, 20))
+  world:wait_file("a.txt", changed(12, 20))
   ed:wait_message("Reverted")
   ed:cmd("VibingReject!")
-  wait_file(world, "a.txt", changed(3, 12, 20))
+  world:wait_file("a.txt", changed(3, 12, 20))
   ed:see("/3")
   ed:keys("12Gdo")
   ed:see("/2")
   ed:keys("u")
   ed:see("/3")
   ed:cmd("write | %VibingReject")
-  wait_file(world, "a.txt", lines())
+  world:wait_file("a.txt", lines())
 end)
 
 t.test("accepting a turn takes in what it has overwritten, so that the rest can be rejected", function(world)
@@ -176,5 +170,5 @@ t.test("accepting a turn takes in what it has overwritten, so that the rest can 
   ed:cmd("VibingAccept turn")
   ed:wait_message("Accepted")
   ed:cmd("VibingReject")
-  wait_file(world, "a.txt", lines({ [3] = "value 3 is newer" }))
+  world:wait_file("a.txt", lines({ [3] = "value 3 is newer" }))
 end)

@@ -3,12 +3,6 @@ local t = require("harness")
 
 local OPEN = { permissions = { mode = "bypassPermissions", deny = {} } }
 
-local function wait_file(world, name, bytes)
-  t.wait(name .. " to change", function()
-    return world:read(name) == bytes
-  end)
-end
-
 local function see(ed, needle)
   t.wait(needle .. " on the screen", function()
     return ed:screen():find(needle, 1, true)
@@ -30,7 +24,7 @@ local function begin_command(world, ed, first)
   local command = first .. "; touch ../started; until [ -e ../go ]; do sleep 0.01; done"
   world.server:add(t.call("Bash", { command = command }))
   ed:send("Go")
-  wait_file(world, "../started", "")
+  world:wait_file("../started", "")
   return function()
     world.server:add("Done.")
     world:write("../go", "")
@@ -46,7 +40,7 @@ t.test("saves in a Neovim with no chat stay the user's, with or without events",
   other:cmd("edit a | call append('$', 'one') | write | call append('$', 'two') | write | edit b")
   other:cmd("autocmd InsertLeave b silent update")
   other:keys("omine<Esc>")
-  wait_file(world, "b", "0\nmine\n")
+  world:wait_file("b", "0\nmine\n")
   t.wait("the note on the save", function()
     local notes = vim.fn.glob(other:lua("return require('vibing.paths').commands()") .. "/*/*.after", true, true)
     return vim.iter(notes):any(function(note)
@@ -89,7 +83,7 @@ t.test("what cannot be restored is said when the command ends, and o overrides a
   ed:keys("gp")
   see(ed, "Files (2)")
   ed:keys("jo")
-  wait_file(world, "data.tar", nil)
+  world:wait_file("data.tar", nil)
 end)
 
 t.test("what Ex does to buffers is taken back, and the user's typing stays", function(world)
@@ -121,9 +115,9 @@ t.test("in the preview, o takes the original of a conflict, and u undoes an acce
   ed:keys("u")
   see(ed, "Files (2)")
   ed:keys("Go")
-  wait_file(world, "b", "old\n")
+  world:wait_file("b", "old\n")
   ed:keys("u")
-  wait_file(world, "b", "mine\n")
+  world:wait_file("b", "mine\n")
   ed:keys("a")
   ed:wait_message("Accepted")
   ed:cmd("VibingAccept!")
@@ -245,7 +239,7 @@ t.test("u right after the preview has closed undoes the reject, and later the bu
     return ed:buf() == chat
   end)
   ed:keys("u")
-  wait_file(world, "a", "new\n")
+  world:wait_file("a", "new\n")
   t.has(ed:text(), "Done.")
   t.eq(ed:eval("maparg('u', 'n')"), "")
 end)

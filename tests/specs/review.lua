@@ -21,12 +21,6 @@ local function set(...)
   return text
 end
 
-local function wait_file(world, name, bytes)
-  t.wait(name .. " to change", function()
-    return world:read(name) == bytes
-  end)
-end
-
 local function floats(ed)
   return ed:lua([[return vim.tbl_filter(function(c) return c.relative ~= "" end,
     vim.tbl_map(vim.api.nvim_win_get_config, vim.api.nvim_list_wins()))]])
@@ -161,7 +155,7 @@ t.test("a file or all can be accepted or rejected, and a reject undone", functio
   wait_closed(ed)
   t.eq({ world:read("a.lua"), world:read("b.txt") }, { TWENTY, "new\n" })
   ed:cmd("VibingReject!")
-  wait_file(world, "a.lua", set(2, 15))
+  world:wait_file("a.lua", set(2, 15))
   ed:keys("gpa")
   ed:wait_message("Accepted the changes to 1 file")
   wait_closed(ed)
@@ -187,7 +181,7 @@ t.test("reject goes back to what was accepted, not to git, and touches nothing e
   ed:wait_message("Accepted")
   write(ed, { f = "c\nmine\n" })
   ed:cmd("new | VibingReject")
-  wait_file(world, "f", "b\nmine\n")
+  world:wait_file("f", "b\nmine\n")
   t.eq(stamps(), before)
 end)
 
@@ -202,7 +196,7 @@ t.test("a conflict keeps the user's text and shows both sides", function(world)
   t.has(ed:messages(), "Conflict in a.lua")
   t.eq({ world:read("a.lua"), world:read("b.txt") or false }, { mine, false })
   ed:keys("x")
-  wait_file(world, "a.lua", (TWENTY:gsub("v15 = 0", "v15 = mine")))
+  world:wait_file("a.lua", (TWENTY:gsub("v15 = 0", "v15 = mine")))
 end)
 
 t.test("reject works after a restart, and says so when the ledger is damaged or gone", function(world)
@@ -315,7 +309,7 @@ t.test("rewind takes chat and code back, and keeps the user's own edit", functio
   t.lacks(request:json(), "Third")
   t.lacks(request:json(), "b.txt")
   ed:cmd("VibingReject!")
-  wait_file(world, "a.lua", set(1, 5, 9) .. "mine\n")
+  world:wait_file("a.lua", set(1, 5, 9) .. "mine\n")
 end)
 
 t.test("each chat reviews only its own changes", function(world)

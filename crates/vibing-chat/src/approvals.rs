@@ -88,7 +88,7 @@ pub fn numbered(approval: &Approval, in_chat: bool) -> vibing_protocol::Approval
     }
 }
 
-/// Why it is asked, and what a lasting yes would allow.
+/// Why it is asked, and the rules that "always allow" would grant.
 fn explanation(approval: &Approval) -> String {
     let grants = (!approval.grants.is_empty())
         .then(|| format!("\nAlways allow: {}", approval.grants.join(", ")));

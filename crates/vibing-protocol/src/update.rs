@@ -183,7 +183,7 @@ pub struct Approval {
     /// The command or diff.
     pub detail: String,
     pub reason: String,
-    /// The reason, and what a lasting yes would allow.
+    /// The reason, and the rules that "always allow" would grant.
     #[serde(default)]
     pub explanation: String,
     /// As a chat shows it.

@@ -41,8 +41,11 @@ end
 ---@param message string
 ---@param listed? { name: string }[]
 function H.confirm(subject, message, listed)
+  if not listed then
+    return H.commit(subject, message)
+  end
   subject.request({ action = "plan_commit" }, function(_, plan)
-    if not (plan and listed) or vim.deep_equal(plan.files, listed) then
+    if not plan or vim.deep_equal(plan.files, listed) then
       return H.commit(subject, message)
     end
     H.unsent = { owner = subject.owner, message = message }

@@ -364,7 +364,7 @@ impl Batch {
     }
 }
 
-/// Gives the files buffers, one by one so that the editor stays responsive. Returns those that are
+/// Loads the files into buffers, one by one so that the editor stays responsive. Returns those that are
 /// loaded already or may be loaded.
 async fn open(context: &Context, mut paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
     let mut opened = BTreeSet::new();
